@@ -8,6 +8,16 @@ const OVERRUN =
   "The slice ran past its deadline without yielding, so its process was killed. " +
   "If that isn't an endless loop, raise `sliceTimeoutSeconds`.";
 
+const V8_TUNING = [
+  // The young generation is pinned: its default differs between Node's versions, and it starts small.
+  "--min-semi-space-size=16",
+  "--max-semi-space-size=16",
+  // Buffers count towards the old generation's limit, so a low one means a full collection every few reads.
+  "--initial-old-space-size=96",
+  // Each core has a child, so a compiler's thread waits its turn while the loop it could speed up runs slowly.
+  "--no-concurrent-recompilation",
+];
+
 export interface ProcessEvents {
   onReady(): void;
   /** A line that the child printed, on either stream. */
@@ -40,12 +50,7 @@ export class PoolProcess {
     private readonly events: ProcessEvents,
   ) {
     this.child = fork(entry, [String(process.pid)], {
-      // The young generation is pinned: its default differs between Node's versions, and it starts small.
-      execArgv: [
-        `--max-old-space-size=${Math.ceil(heapBytes / MiB)}`,
-        "--min-semi-space-size=16",
-        "--max-semi-space-size=16",
-      ],
+      execArgv: [`--max-old-space-size=${Math.ceil(heapBytes / MiB)}`, ...V8_TUNING],
       stdio: ["ignore", "pipe", "pipe", "ipc"],
       // In a group of its own, Ctrl-C reaches neither it nor the programs it starts, so its slice can commit.
       detached: process.platform !== "win32",
