@@ -6,9 +6,8 @@ const MOST_SHAPES = 64;
 /** From this length on, V8 makes a substring a view that keeps the whole text alive. */
 const SHORTEST_VIEW = 13;
 
-/** A string with no escapes, an integer that a number surely holds, or another scalar: one group for each. */
-const INTEGER = String.raw`(?:0|[1-9]\d{0,14})`;
-const VALUE = String.raw`(?:"([^"\\\x00-\x1f]*)"|(${INTEGER})|(-?${INTEGER}(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null))`;
+/** One group for a string with no escapes, and one for any other scalar but an integer that a number may not hold. */
+const VALUE = String.raw`(?:"([^"\\\x00-\x1f]*)"|(-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null))`;
 
 const shapes = new Map<string, JsonShape>();
 
@@ -44,15 +43,9 @@ export class JsonShape {
     if (match === null) return undefined;
     const { names } = this;
     const object = { ...this.blank };
-    for (let field = 0, group = 1; field < names.length; field++, group += 3) {
-      const text = match[group];
-      const digits = match[group + 1];
-      object[names[field]!] =
-        text !== undefined
-          ? detached(text)
-          : digits !== undefined
-            ? integerOf(digits)
-            : scalarOf(match[group + 2]!);
+    for (let field = 0; field < names.length; field++) {
+      const text = match[2 * field + 1];
+      object[names[field]!] = text === undefined ? scalarOf(match[2 * field + 2]!) : detached(text);
     }
     return object;
   }
@@ -63,13 +56,16 @@ function detached(text: string): string {
   return text.length < SHORTEST_VIEW ? text : ` ${text}`.slice(1);
 }
 
-function integerOf(digits: string): number {
-  let value = 0;
-  for (let i = 0; i < digits.length; i++) value = value * 10 + (digits.charCodeAt(i) - 0x30);
-  return value;
+function scalarOf(token: string): number | boolean | null {
+  let integer = 0;
+  for (let i = 0; i < token.length; i++) {
+    const digit = token.charCodeAt(i) - 0x30;
+    if (digit < 0 || digit > 9) return token.charCodeAt(0) <= 0x39 ? Number(token) : keywordOf(token);
+    integer = integer * 10 + digit;
+  }
+  return integer;
 }
 
-function scalarOf(token: string): number | boolean | null {
-  if (token.charCodeAt(0) <= 0x39) return Number(token);
+function keywordOf(token: string): boolean | null {
   return token === "null" ? null : token === "true";
 }
