@@ -3,8 +3,10 @@ import { JobFailureError } from "../core/errors.js";
 /** Keys are read four bytes at a time, so whatever holds one has this many readable bytes after it. */
 export const WORD_PADDING = 3;
 
-/** A field is a length and that many bytes. The length is one byte, or this byte and four more. */
-const LONG_FIELD = 0xff;
+/** A field is a length and that many bytes. The length is one byte, or `LONG` and four more. */
+enum Field {
+  LONG = 0xff,
+}
 
 /** Offsets are kept in 32-bit signed integers. */
 const MAX_SINK_BYTES = 2 ** 31 - 1;
@@ -81,7 +83,7 @@ export class ByteSink implements Memory {
 
   endField(field: number): void {
     const size = this.length - field - 1;
-    if (size < LONG_FIELD) this.bytes[field] = size;
+    if (size < Field.LONG) this.bytes[field] = size;
     else this.widenField(field, size);
   }
 
@@ -93,7 +95,7 @@ export class ByteSink implements Memory {
   private widenField(field: number, size: number): void {
     this.reserve(4);
     this.bytes.copyWithin(field + 5, field + 1, this.length);
-    this.bytes[field] = LONG_FIELD;
+    this.bytes[field] = Field.LONG;
     this.view.setInt32(field + 1, size, true);
     this.length += 4;
   }
@@ -117,12 +119,12 @@ export class ByteSink implements Memory {
 
 /** Where the content of the field at `field` starts. */
 export function fieldStart(view: DataView, field: number): number {
-  return view.getUint8(field) < LONG_FIELD ? field + 1 : field + 5;
+  return view.getUint8(field) < Field.LONG ? field + 1 : field + 5;
 }
 
 export function fieldEnd(view: DataView, field: number): number {
   const size = view.getUint8(field);
-  return size < LONG_FIELD ? field + 1 + size : field + 5 + view.getInt32(field + 1, true);
+  return size < Field.LONG ? field + 1 + size : field + 5 + view.getInt32(field + 1, true);
 }
 
 /** The four bytes at `at`, first byte highest, with zeros for those from `end` on. Needs `at < end`. */

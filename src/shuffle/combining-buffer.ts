@@ -1,7 +1,7 @@
 import type { Key } from "../core/key.js";
 import { ByteSink, fieldEnd, sharedLength } from "./bytes.js";
-import { KeyTable, NO_SLOT, numberIndex } from "./key-table.js";
-import { packKey, SIGNATURE_WORDS } from "./packed-keys.js";
+import { KeyTable, numberIndex, Slot } from "./key-table.js";
+import { packKey, Signature } from "./packed-keys.js";
 import type { SortedRecords } from "./radix-sort.js";
 import type { RunWriter } from "./run-writer.js";
 import { SortBuffer } from "./sort-buffer.js";
@@ -9,10 +9,11 @@ import type { ShuffleConfig } from "./types.js";
 import { readValueField, writeValueField } from "./values.js";
 
 /** In place of a value field, each record has a cell: a float that stands for its value. */
-const CELL_BYTES = 8;
-
-/** A cell below this is the value itself, which needs no object. From here up, cells index `held`. */
-const FIRST_HELD = 2 ** 52;
+enum Cell {
+  BYTES = 8,
+  /** A cell below this is the value itself, which needs no object. From here up, cells index `held`. */
+  FIRST_HELD = 2 ** 52,
+}
 
 /**
  * A table of this many keys fits in the processor's cache. A larger one is slower than sorting unless keys
@@ -23,20 +24,24 @@ const CACHED_KEYS = 3_100;
 /** A look-up is mostly a wait for memory, so this many are gathered and wait together. */
 const BATCH = 64;
 
+/** How many keys the last table came to hold. The next, in this slice or another, is likely to need as many. */
+let lastKeyCount = 0;
+
 /** A sort buffer that folds each value into the one it has for that key, and encodes values only to spill. */
 export class CombiningBuffer extends SortBuffer {
   /** Has the current cells, until `sort` copies them to the records. */
-  private readonly table = new KeyTable();
+  private readonly table = new KeyTable(lastKeyCount);
   private readonly encoded = new ByteSink();
   private readonly held: unknown[] = [];
   /** An estimate, which takes it that combining two values frees nothing. */
   private heldBytes = 0;
   private hits = 0;
-  /** Whether a short string is sure to be a good key, so that its error can't come late. */
-  private readonly takesAnyString: boolean;
+  /** Whether a short string and a number are sure to be a good record, so that their error can't come late. */
+  private readonly canWait: boolean;
   // Numbers under packed keys that are yet to be looked up: those from `folded` up to `waiting`.
-  private readonly signatures = new Int32Array(BATCH * SIGNATURE_WORDS);
-  private readonly waitingKeys: string[] = new Array(BATCH).fill("");
+  private readonly signatures = new Int32Array(BATCH * Signature.WORDS);
+  /** New for each batch: storing a young string in an old array costs a call into the collector. */
+  private waitingKeys: string[] = new Array(BATCH);
   private readonly waitingNumbers = new Float64Array(BATCH);
   private folded = 0;
   private waiting = 0;
@@ -46,7 +51,7 @@ export class CombiningBuffer extends SortBuffer {
     private readonly combine: (a: unknown, b: unknown) => unknown,
   ) {
     super(config);
-    this.takesAnyString = !config.groupBy && typeof config.partition !== "function";
+    this.canWait = !config.codec && !config.groupBy && typeof config.partition !== "function";
   }
 
   override get usedBytes(): number {
@@ -55,23 +60,13 @@ export class CombiningBuffer extends SortBuffer {
 
   override add(key: Key, value: unknown): void {
     if (this.waiting === BATCH) this.foldWaiting();
-    const { table, signatures, waiting } = this;
-    const isNumber = typeof value === "number" && this.codec === undefined;
-    const own = isNumber ? value : this.snapshot(value);
-    const at = waiting * SIGNATURE_WORDS;
-    if (typeof key !== "string" || !packKey(key, signatures, at)) {
-      const slot = table.findEncoded(this.writeKey(key).view, this.end, this.sink.length);
-      if (table.isTaken(slot)) this.fold(slot, own);
-      else this.insert(slot, key, own);
-    } else if (isNumber && this.takesAnyString) {
+    const { waiting } = this;
+    const fits = typeof key === "string" && packKey(key, this.signatures, waiting * Signature.WORDS);
+    if (fits && typeof value === "number" && this.canWait) {
       this.waitingKeys[waiting] = key;
       this.waitingNumbers[waiting] = value;
       this.waiting = waiting + 1;
-    } else {
-      // The key may have earlier values among them.
-      if (waiting > 0) this.foldWaiting();
-      this.addPacked(at, key, own);
-    }
+    } else this.addNow(key, value, fits);
   }
 
   override measure(): void {
@@ -86,6 +81,7 @@ export class CombiningBuffer extends SortBuffer {
   override sort(): SortedRecords | undefined {
     this.foldWaiting();
     this.table.copyNumbersTo(this.sink.view);
+    lastKeyCount = this.table.count;
     return super.sort();
   }
 
@@ -113,23 +109,36 @@ export class CombiningBuffer extends SortBuffer {
     return next;
   }
 
-  /** If `combine` throws, the number stays where it is, so that catching the error can't lose it. */
-  private foldWaiting(): void {
-    const { waiting, waitingKeys, waitingNumbers } = this;
-    this.table.prefetch(this.signatures, waiting);
-    for (let i = this.folded; i < waiting; this.folded = ++i) {
-      this.addPacked(i * SIGNATURE_WORDS, waitingKeys[i]!, waitingNumbers[i]!);
-    }
-    this.folded = this.waiting = 0;
+  /** A packed key's signature follows those that are waiting. */
+  private addNow(key: Key, value: unknown, isPacked: boolean): void {
+    const { table, waiting } = this;
+    const own = typeof value === "number" && this.codec === undefined ? value : this.snapshot(value);
+    // The key may have earlier values among them.
+    if (isPacked && waiting > 0) this.foldWaiting();
+    const slot = isPacked
+      ? table.findPacked(this.signatures, waiting * Signature.WORDS)
+      : table.findEncoded(this.writeKey(key).view, this.end, this.sink.length);
+    if (table.isTaken(slot)) this.fold(slot, own);
+    else if (isPacked) this.insertPacked(slot, key, own);
+    else this.insert(slot, key, own);
   }
 
-  private addPacked(at: number, key: string, value: unknown): void {
-    const slot = this.table.findPacked(this.signatures, at);
-    if (this.table.isTaken(slot)) this.fold(slot, value);
-    else {
-      this.writeKey(key);
-      this.insert(slot, key, value);
+  /** If `combine` throws, the number stays where it is, so that catching the error can't lose it. */
+  private foldWaiting(): void {
+    const { table, signatures, waiting, waitingKeys, waitingNumbers } = this;
+    table.prefetch(signatures, waiting);
+    for (let i = this.folded; i < waiting; this.folded = ++i) {
+      const slot = table.findPacked(signatures, i * Signature.WORDS);
+      if (table.isTaken(slot)) this.fold(slot, waitingNumbers[i]!);
+      else this.insertPacked(slot, waitingKeys[i]!, waitingNumbers[i]!);
     }
+    this.folded = this.waiting = 0;
+    this.waitingKeys = new Array(BATCH);
+  }
+
+  private insertPacked(slot: number, key: Key, value: unknown): void {
+    this.writeKey(key);
+    this.insert(slot, key, value);
   }
 
   private fold(slot: number, value: unknown): void {
@@ -137,8 +146,8 @@ export class CombiningBuffer extends SortBuffer {
     const { numbers } = table;
     const cell = numbers[numberIndex(slot)]!;
     this.hits++;
-    if (cell < FIRST_HELD) numbers[numberIndex(slot)] = this.cellFor(combine(cell, value));
-    else this.held[cell - FIRST_HELD] = combine(this.held[cell - FIRST_HELD], value);
+    if (cell < Cell.FIRST_HELD) numbers[numberIndex(slot)] = this.cellFor(combine(cell, value));
+    else this.held[cell - Cell.FIRST_HELD] = combine(this.held[cell - Cell.FIRST_HELD], value);
   }
 
   /** A key that gets no slot has a record for each value. */
@@ -146,21 +155,23 @@ export class CombiningBuffer extends SortBuffer {
     const { sink } = this;
     const keyEnd = sink.length;
     const cell = this.cellFor(value);
-    sink.reserve(CELL_BYTES);
+    sink.reserve(Cell.BYTES);
     sink.view.setFloat64(keyEnd, cell, true);
-    sink.length += CELL_BYTES;
+    sink.length += Cell.BYTES;
     this.keep(key);
     const { table } = this;
-    if (slot !== NO_SLOT && table.count < Math.max(CACHED_KEYS, this.hits)) table.claim(slot, keyEnd, cell);
+    if (slot !== Slot.NONE && table.count < Math.max(CACHED_KEYS, this.hits)) table.claim(slot, keyEnd, cell);
   }
 
   private valueAt(offset: number): unknown {
     const cell = this.sink.view.getFloat64(offset, true);
-    return cell < FIRST_HELD ? cell : this.held[cell - FIRST_HELD];
+    return cell < Cell.FIRST_HELD ? cell : this.held[cell - Cell.FIRST_HELD];
   }
 
   private cellFor(value: unknown): number {
-    return typeof value === "number" && value < FIRST_HELD ? value : FIRST_HELD + (this.held.push(value) - 1);
+    return typeof value === "number" && value < Cell.FIRST_HELD
+      ? value
+      : Cell.FIRST_HELD + (this.held.push(value) - 1);
   }
 
   /** A round trip checks the value, parts it from the caller's, and frees strings from those they were cut from. */

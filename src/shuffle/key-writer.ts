@@ -2,7 +2,7 @@ import { isDate, isUint8Array } from "node:util/types";
 import type { Key } from "../core/key.js";
 import { limits } from "../core/limits.js";
 import type { ByteSink } from "./bytes.js";
-import { unitAt } from "./code-units.js";
+import { unitReader } from "./code-units.js";
 import { ESCAPE, Tag } from "./key-format.js";
 import { explain, kindOf, Refusal, show, tooDeep, within } from "./refusal.js";
 import type { Direction, ShuffleConfig } from "./types.js";
@@ -116,8 +116,9 @@ function writeString(sink: ByteSink, text: string): void {
 function putString(bytes: Buffer, at: number, text: string): number {
   const count = text.length;
   bytes[at++] = Tag.STRING;
+  const unitAt = unitReader();
   for (let i = 0; i < count; i++) {
-    const unit = unitAt(text, i);
+    const unit = unitAt.call(text, i);
     if (unit < 0x80 && unit > ESCAPE) {
       bytes[at++] = unit;
     } else {

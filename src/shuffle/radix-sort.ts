@@ -1,9 +1,13 @@
 import { fieldEnd, fieldStart, sharedLength, wordAt } from "./bytes.js";
-import { PREFETCH_COUNT, prefetch } from "./prefetch.js";
+import { CountingPass, Entry, insertionSort, toStarts } from "./sort-entries.js";
 
-const INSERTION_SORT_LIMIT = 20;
-const MAX_DIGIT_BITS = 11;
-const ALL_EQUAL = -1;
+enum Stretch {
+  /** Up to this length, insertion is faster than a counting pass. */
+  SHORT = 24 * Entry.WORDS,
+}
+
+/** In place of a depth: the entries hold the ends of their keys, so those that tie are equal. */
+const NO_MORE = -1;
 
 export interface SortedRecords {
   /** Offsets into the buffer. */
@@ -22,144 +26,156 @@ export function radixSort(
   partitions: Uint16Array,
   partitionCount: number,
 ): SortedRecords {
-  return { records, ends: new RadixSorter(view, records).sort(partitions, partitionCount) };
+  const sorter = new RadixSorter(view, records.length);
+  const ends = sorter.group(records, partitions, partitionCount);
+  sorter.sort();
+  sorter.copyRecordsTo(records);
+  return { records, ends };
 }
 
 /**
- * Most significant digit first. Four bytes of each key are cached in `words`, beside its offset, and the
- * keys themselves, which are scattered over the buffer, are read again only where those bytes tie.
+ * Most significant digit first. The keys are scattered over a buffer far larger than the processor's cache, so
+ * eight bytes of each are taken while they can be read in the order they lie, and more only where those tie.
  */
 class RadixSorter {
-  private readonly words: Int32Array;
-  /** Pairs of a word and a record, on their way to new places. */
-  private readonly spare: Int32Array;
-  private readonly counts: Int32Array;
-  /** Triples: the start and end of a stretch, and how far into its keys their words were taken. */
+  private readonly entries: Int32Array;
+  private readonly pass: CountingPass;
+  /** Triples: the start and end of a stretch, and how far into its keys the entries reach. */
   private readonly pending: number[] = [];
+  /** The length of the longest key that `take` has seen. */
+  private longest = 0;
 
   constructor(
     private readonly view: DataView,
-    private readonly records: Int32Array,
+    count: number,
   ) {
-    this.words = new Int32Array(records.length);
-    this.spare = new Int32Array(2 * records.length);
-    this.counts = new Int32Array(Math.min(records.length, 1 << MAX_DIGIT_BITS));
+    this.entries = new Int32Array(Entry.WORDS * count);
+    this.pass = new CountingPass(this.entries);
   }
 
-  sort(partitions: Uint16Array, partitionCount: number): Int32Array {
-    const { records, pending } = this;
-    // Words are taken before anything moves, while the keys can be read in the order they lie.
-    const firstDepth = this.loadWords(0, records.length, 0);
-    const ends =
-      partitionCount > 1 ? this.groupByPartition(partitions, partitionCount) : Int32Array.of(records.length);
-    for (let i = 0, start = 0; i < ends.length; start = ends[i++]!) this.queue(start, ends[i]!, firstDepth);
+  /** Makes an entry of each record, and a stretch of each partition. Returns where those end, in records. */
+  group(records: Int32Array, partitions: Uint16Array, partitionCount: number): Int32Array {
+    const starts = partitionStarts(partitions.subarray(0, records.length), partitionCount);
+    // A guess at the keys' common prefix usually saves a pass over the buffer.
+    let depth = this.sharedByAFew(records);
+    let ends = starts.slice();
+    const shared = this.scatter(records, partitions, ends, depth);
+    if (shared < depth) {
+      depth = shared;
+      ends = starts.slice();
+      this.scatter(records, partitions, ends, depth);
+    }
+    for (const [partition, end] of ends.entries())
+      this.queue(Entry.WORDS * starts[partition]!, Entry.WORDS * end, this.reachFrom(depth));
+    return ends;
+  }
+
+  sort(): void {
+    const { pending } = this;
     while (pending.length > 0) {
-      const depth = pending.pop()!;
+      const reach = pending.pop()!;
       const end = pending.pop()!;
       const start = pending.pop()!;
-      if (end - start <= INSERTION_SORT_LIMIT) this.insertionSort(start, end, depth);
-      else this.distribute(start, end, depth);
+      if (end - start > Stretch.SHORT) this.split(start, end, reach);
+      else this.finish(start, end, reach);
     }
-    return ends;
   }
 
-  private groupByPartition(partitions: Uint16Array, partitionCount: number): Int32Array {
-    const { records, words, spare } = this;
-    const ends = new Int32Array(partitionCount);
+  copyRecordsTo(records: Int32Array): void {
+    const { entries } = this;
+    for (let i = 0; i < records.length; i++) records[i] = entries[Entry.WORDS * i + Entry.RECORD]!;
+  }
+
+  private sharedByAFew(records: Int32Array): number {
+    const first = records[0]!;
+    let shared = fieldEnd(this.view, first) - fieldStart(this.view, first);
+    for (let i = records.length - 1; i > 0; i -= 1 + (records.length >> 8))
+      shared = this.sharedBy(first, records[i]!, 0, shared);
+    return shared;
+  }
+
+  /** Returns how many of their first `depth` bytes the keys share. Unless that is all, the entries are wrong. */
+  private scatter(records: Int32Array, partitions: Uint16Array, places: Int32Array, depth: number): number {
+    const first = records[0]!;
+    const isOne = places.length === 1;
+    let shared = depth;
     for (let i = 0; i < records.length; i++) {
-      ends[partitions[i]!]!++;
-      spare[2 * i] = words[i]!;
-      spare[2 * i + 1] = records[i]!;
-    }
-    for (let partition = 0, start = 0; partition < partitionCount; partition++) {
-      const count = ends[partition]!;
-      ends[partition] = start;
-      start += count;
-    }
-    for (let i = 0; i < records.length; i++) {
-      const to = ends[partitions[i]!]!++;
-      words[to] = spare[2 * i]!;
-      records[to] = spare[2 * i + 1]!;
-    }
-    return ends;
-  }
-
-  private queue(start: number, end: number, depth: number): void {
-    if (end - start > 1 && depth !== ALL_EQUAL) this.pending.push(start, end, depth);
-  }
-
-  /** The keys agree for `depth` bytes. Takes words from where they first differ, and returns that depth. */
-  private loadWords(start: number, end: number, depth: number): number {
-    const { view, records, words } = this;
-    const first = fieldStart(view, records[start]!) + depth;
-    const left = fieldEnd(view, records[start]!) - first;
-    let shared = left;
-    for (let i = start + 1; i < end && shared > 0; i++) {
-      if ((i - start) % PREFETCH_COUNT === 1) prefetch(view, records, i, end, 0);
-      shared = sharedLength(view, first, view, fieldStart(view, records[i]!) + depth, shared);
-    }
-    if (shared === left) return ALL_EQUAL;
-    for (let i = start; i < end; i++) {
-      if ((i - start) % PREFETCH_COUNT === 0) prefetch(view, records, i, end, 0);
-      const key = records[i]!;
-      words[i] = wordAt(view, fieldStart(view, key) + depth + shared, fieldEnd(view, key));
-    }
-    return depth + shared;
-  }
-
-  private insertionSort(start: number, end: number, depth: number): void {
-    const { records, words } = this;
-    for (let i = start + 1; i < end; i++) {
-      const word = words[i]!;
       const record = records[i]!;
-      let to = i;
-      for (; to > start && words[to - 1]! >>> 0 > word >>> 0; to--) {
-        words[to] = words[to - 1]!;
-        records[to] = records[to - 1]!;
-      }
-      words[to] = word;
-      records[to] = record;
+      shared = this.sharedBy(first, record, 0, shared);
+      this.take(Entry.WORDS * places[isOne ? 0 : partitions[i]!]!++, record, depth);
     }
-    for (let from = start; from < end - 1; ) {
-      let to = from + 1;
-      while (to < end && words[to] === words[from]) to++;
-      if (to - from > 1) this.queue(from, to, this.loadWords(from, to, depth + 4));
-      from = to;
+    return shared;
+  }
+
+  /** How many bytes two keys share from `depth` on, up to `limit`, which must not pass the end of the first. */
+  private sharedBy(a: number, b: number, depth: number, limit: number): number {
+    const { view } = this;
+    return sharedLength(view, fieldStart(view, a) + depth, view, fieldStart(view, b) + depth, limit);
+  }
+
+  private take(at: number, record: number, depth: number): void {
+    const { view, entries } = this;
+    const start = fieldStart(view, record);
+    const end = fieldEnd(view, record);
+    const from = start + depth;
+    entries[at + Entry.HIGH] = from < end ? wordAt(view, from, end) : 0;
+    entries[at + Entry.LOW] = from + 4 < end ? wordAt(view, from + 4, end) : 0;
+    entries[at + Entry.RECORD] = record;
+    this.longest = Math.max(this.longest, end - start);
+  }
+
+  private reachFrom(depth: number): number {
+    return this.longest > depth + 8 ? depth + 8 : NO_MORE;
+  }
+
+  private queue(start: number, end: number, reach: number): void {
+    if (end - start > Entry.WORDS) this.pending.push(start, end, reach);
+  }
+
+  /** The entries tie. Takes new bytes from where the keys first differ, if they do. */
+  private breakTie(start: number, end: number, reach: number): void {
+    if (reach === NO_MORE) return;
+    const { view, entries } = this;
+    const first = entries[start + Entry.RECORD]!;
+    const left = fieldEnd(view, first) - fieldStart(view, first) - reach;
+    let shared = left;
+    for (let at = start + Entry.WORDS; at < end && shared > 0; at += Entry.WORDS)
+      shared = this.sharedBy(first, entries[at + Entry.RECORD]!, reach, shared);
+    if (shared === left) return;
+    this.longest = 0;
+    for (let at = start; at < end; at += Entry.WORDS)
+      this.take(at, entries[at + Entry.RECORD]!, reach + shared);
+    this.queue(start, end, this.reachFrom(reach + shared));
+  }
+
+  private split(start: number, end: number, reach: number): void {
+    const digits = this.pass.distribute(start, end);
+    if (digits === 0) this.breakTie(start, end, reach);
+    const { ends } = this.pass;
+    for (let digit = 0, from = start; digit < digits; from = ends[digit++]!) {
+      const to = ends[digit]!;
+      if (to - from > Stretch.SHORT) this.queue(from, to, reach);
+      else if (to - from > Entry.WORDS) this.finish(from, to, reach);
     }
   }
 
-  /** One counting pass, on the highest bits in which the words differ. */
-  private distribute(start: number, end: number, depth: number): void {
-    const { records, words, spare, counts } = this;
-    const first = words[start]!;
-    let differences = 0;
-    for (let i = start + 1; i < end; i++) differences |= words[i]! ^ first;
-    if (differences === 0) {
-      this.queue(start, end, this.loadWords(start, end, depth + 4));
-      return;
-    }
-    const bits = Math.min(MAX_DIGIT_BITS, 31 - Math.clz32(end - start));
-    const shift = Math.max(0, 32 - Math.clz32(differences) - bits);
-    const mask = (1 << bits) - 1;
-
-    for (let digit = 0; digit <= mask; digit++) counts[digit] = 0;
-    for (let i = start; i < end; i++) {
-      const word = words[i]!;
-      counts[(word >>> shift) & mask]!++;
-      spare[2 * (i - start)] = word;
-      spare[2 * (i - start) + 1] = records[i]!;
-    }
-    for (let digit = 0, at = start; digit <= mask; digit++) {
-      const count = counts[digit]!;
-      counts[digit] = at;
-      if (count > 1) this.pending.push(at, at + count, depth);
-      at += count;
-    }
-    for (let i = 0; i < 2 * (end - start); i += 2) {
-      const word = spare[i]!;
-      const to = counts[(word >>> shift) & mask]!++;
-      words[to] = word;
-      records[to] = spare[i + 1]!;
+  private finish(start: number, end: number, reach: number): void {
+    const { entries } = this;
+    insertionSort(entries, start, end);
+    if (reach === NO_MORE) return;
+    for (let from = start, to = start; from < end; from = to) {
+      const high = entries[from + Entry.HIGH];
+      const low = entries[from + Entry.LOW];
+      do to += Entry.WORDS;
+      while (to < end && entries[to + Entry.HIGH] === high && entries[to + Entry.LOW] === low);
+      if (to - from > Entry.WORDS) this.breakTie(from, to, reach);
     }
   }
+}
+
+function partitionStarts(partitions: Uint16Array, partitionCount: number): Int32Array {
+  const starts = new Int32Array(partitionCount);
+  if (partitionCount > 1) for (let i = 0; i < partitions.length; i++) starts[partitions[i]!]!++;
+  toStarts(starts, partitionCount, 0);
+  return starts;
 }

@@ -10,7 +10,7 @@ import type { ShuffleConfig } from "./types.js";
 import { writeValueField } from "./values.js";
 
 /** What a record takes beside its bytes: its offset and partition, and its share of the sort's arrays. */
-const OVERHEAD_BYTES = 18;
+const OVERHEAD_BYTES = 30;
 
 /** The memory of the last buffer to be spilled. Its pages are mapped already, which fresh ones aren't. */
 let spare: ByteSink | undefined;

@@ -7,14 +7,15 @@ export interface Contender {
   readonly keyEnd: number;
 }
 
-/** The code of a key equal to the one it is measured against. */
-const EQUAL = 0;
-/** The code of a contender that has no key. */
-const OUT = Infinity;
-
-const WORD_VALUES = 2 ** 32;
-/** More words than the longest key has. */
-const MAX_WORDS = 2 ** 16;
+enum Code {
+  /** That of a key equal to the one it is measured against. */
+  EQUAL = 0,
+  /** That of a contender that has no key. */
+  OUT = 2 ** 52,
+  WORD_VALUES = 2 ** 32,
+  /** More words than the longest key has. */
+  MAX_WORDS = 2 ** 16,
+}
 
 /**
  * Finds the contender with the least key, and among equals the first: a tree of losers, with offset-value
@@ -32,22 +33,22 @@ export class Tournament {
 
   constructor(private readonly contenders: readonly Contender[]) {
     this.losers = new Int32Array(contenders.length);
-    this.codes = new Float64Array(Math.max(1, contenders.length)).fill(OUT);
+    this.codes = new Float64Array(Math.max(1, contenders.length)).fill(Code.OUT);
   }
 
   get hasWinner(): boolean {
-    return this.codes[this.winner] !== OUT;
+    return this.codes[this.winner] !== Code.OUT;
   }
 
   /** Whether the winner's key equals that of the winner before. */
   get repeatsKey(): boolean {
-    return this.codes[this.winner] === EQUAL;
+    return this.codes[this.winner] === Code.EQUAL;
   }
 
   /** Starts afresh, among the contenders that `plays` picks. */
   start(plays: (index: number) => boolean): void {
     for (const [index, contender] of this.contenders.entries()) {
-      this.codes[index] = plays(index) ? codeAt(contender, 0) : OUT;
+      this.codes[index] = plays(index) ? codeAt(contender, 0) : Code.OUT;
     }
     if (this.contenders.length > 0) this.winner = this.playOff(1);
   }
@@ -58,13 +59,13 @@ export class Tournament {
     const size = keyEnd - keyStart;
     const shared = sharedLength(view, keyStart, next.block.view, next.keyStart, size);
     // With the same key it wins again: any contender before it would have won already.
-    if (shared === size) this.codes[this.winner] = EQUAL;
+    if (shared === size) this.codes[this.winner] = Code.EQUAL;
     else this.climb(codeAt(next, shared));
   }
 
   /** The winner has no more keys. */
   retire(): void {
-    this.climb(OUT);
+    this.climb(Code.OUT);
   }
 
   private climb(startingCode: number): void {
@@ -98,15 +99,15 @@ export class Tournament {
   private breakTie(a: number, b: number): boolean {
     const codes = this.codes;
     const code = codes[a]!;
-    if (code === EQUAL || code === OUT) return a < b;
+    if (code === Code.EQUAL || code === Code.OUT) return a < b;
     const x = this.contenders[a]!;
     const y = this.contenders[b]!;
     const size = x.keyEnd - x.keyStart;
-    const known = 4 * (MAX_WORDS + 1 - Math.floor(code / WORD_VALUES));
+    const known = 4 * (Code.MAX_WORDS + 1 - Math.floor(code / Code.WORD_VALUES));
     const shared =
       known + sharedLength(x.block.view, x.keyStart + known, y.block.view, y.keyStart + known, size - known);
     if (shared === size) {
-      codes[Math.max(a, b)] = EQUAL;
+      codes[Math.max(a, b)] = Code.EQUAL;
       return a < b;
     }
     const aWins = x.block.view.getUint8(x.keyStart + shared) < y.block.view.getUint8(y.keyStart + shared);
@@ -118,5 +119,5 @@ export class Tournament {
 /** The code of a key that first differs from a lesser one after `shared` bytes. */
 function codeAt({ block, keyStart, keyEnd }: Contender, shared: number): number {
   const word = shared >> 2;
-  return (MAX_WORDS - word) * WORD_VALUES + (wordAt(block.view, keyStart + 4 * word, keyEnd) >>> 0);
+  return (Code.MAX_WORDS - word) * Code.WORD_VALUES + (wordAt(block.view, keyStart + 4 * word, keyEnd) >>> 0);
 }

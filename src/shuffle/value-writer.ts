@@ -1,7 +1,7 @@
 import { isArrayBuffer, isDate, isMap, isSet, isTypedArray } from "node:util/types";
 import { limits } from "../core/limits.js";
 import type { ByteSink } from "./bytes.js";
-import { unitAt } from "./code-units.js";
+import { unitReader } from "./code-units.js";
 import { writeLatin1 } from "./latin1.js";
 import { kindOf, Refusal, show, tooDeep, within } from "./refusal.js";
 import { binaryTypes, Tag } from "./value-format.js";
@@ -69,8 +69,9 @@ function writeString(sink: ByteSink, text: string, limit: number): void {
     sink.reserve(2 + count);
     const { bytes, length: at } = sink;
     let bits = 0;
+    const unitAt = unitReader();
     for (let i = 0; i < count; i++) {
-      const unit = unitAt(text, i);
+      const unit = unitAt.call(text, i);
       bits |= unit;
       bytes[at + 2 + i] = unit;
     }

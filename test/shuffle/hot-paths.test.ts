@@ -9,11 +9,11 @@ import {
   hashRange,
   memoryOf,
 } from "../../src/shuffle/bytes.js";
-import { KeyTable, NO_SLOT, numberIndex } from "../../src/shuffle/key-table.js";
+import { KeyTable, numberIndex, Slot } from "../../src/shuffle/key-table.js";
 import { KeyWriter } from "../../src/shuffle/key-writer.js";
 import { encodeKey } from "../../src/shuffle/keys.js";
 import { readLatin1 } from "../../src/shuffle/latin1.js";
-import { packKey, SIGNATURE_WORDS } from "../../src/shuffle/packed-keys.js";
+import { packKey, Signature } from "../../src/shuffle/packed-keys.js";
 import { radixSort } from "../../src/shuffle/radix-sort.js";
 import { Tournament } from "../../src/shuffle/tournament.js";
 import { keys, seeded, strings } from "./support.js";
@@ -60,21 +60,38 @@ test("ranges are copied, compared and read as Buffer does it", () => {
   fc.assert(property, seeded(500));
 });
 
+function expectSortedStably(list: readonly Key[], count: number) {
+  const { view, fields } = layOut(list);
+  const encoded = list.map(encodeKey);
+  const partitions = Uint16Array.from(list, (_, i) => (i * i) % count);
+  const expected = [...list.keys()].sort(
+    (a, b) => partitions[a]! - partitions[b]! || Buffer.compare(encoded[a]!, encoded[b]!),
+  );
+  const { records, ends } = radixSort(view, Int32Array.from(fields), partitions, count);
+  expect([...records]).toEqual(expected.map((i) => fields[i]));
+  expect([...ends]).toEqual(Array.from({ length: count }, (_, p) => partitions.filter((q) => q <= p).length));
+}
+
 test("the radix sort agrees with a stable sort by partition and bytes", () => {
-  const property = fc.property(keyLists(1500), fc.integer({ min: 1, max: 4 }), (list, count) => {
-    const { view, fields } = layOut(list);
-    const encoded = list.map(encodeKey);
-    const partitions = Uint16Array.from(list, (_, i) => (i * i) % count);
-    const expected = [...list.keys()].sort(
-      (a, b) => partitions[a]! - partitions[b]! || Buffer.compare(encoded[a]!, encoded[b]!),
-    );
-    const { records, ends } = radixSort(view, Int32Array.from(fields), partitions, count);
-    expect([...records]).toEqual(expected.map((i) => fields[i]));
-    expect([...ends]).toEqual(
-      Array.from({ length: count }, (_, p) => partitions.filter((q) => q <= p).length),
-    );
-  });
-  fc.assert(property, seeded(100));
+  fc.assert(fc.property(keyLists(1500), fc.integer({ min: 1, max: 4 }), expectSortedStably), seeded(100));
+});
+
+test("the radix sort orders keys that tie again and again", () => {
+  const stretch = fc.tuple(fc.constantFrom("a", "b", "\u00ff"), fc.constantFrom(1, 3, 7, 8, 9, 300));
+  const key = fc
+    .array(stretch, { maxLength: 4 })
+    .map((parts) => parts.map(([unit, count]) => unit.repeat(count)).join(""));
+  const lists = fc.array(key, { minLength: 1, maxLength: 600, size: "max" });
+  fc.assert(fc.property(lists, fc.integer({ min: 1, max: 2 }), expectSortedStably), seeded(40));
+});
+
+test("the radix sort notices the one key that lacks the others' prefix", () => {
+  const alike = Array.from({ length: 1200 }, (_, i) => `https://example.com/${(i * 7919) % 1000}`);
+  const odd = fc.constantFrom<Key>("", "https://", "https://example.org/0", 5);
+  const property = fc.property(odd, fc.nat(alike.length), fc.constantFrom(1, 3), (key, at, count) =>
+    expectSortedStably([...alike.slice(0, at), key, ...alike.slice(at)], count),
+  );
+  fc.assert(property, seeded(40));
 });
 
 test("the tournament agrees with a stable sort, and tells repeated keys", () => {
@@ -108,18 +125,18 @@ test("the tournament agrees with a stable sort, and tells repeated keys", () => 
 });
 
 /** For each key, the index of the first that the table takes for the same, or undefined if it has no slot. */
-function firstSeen(list: readonly Key[]) {
+function firstSeen(list: readonly Key[], expectedKeys = 0) {
   const { view, fields } = layOut(list);
-  const table = new KeyTable();
+  const table = new KeyTable(expectedKeys);
   return list.map((key, i) => {
     const end = fieldEnd(view, fields[i]!);
-    const signature = new Int32Array(SIGNATURE_WORDS);
+    const signature = new Int32Array(Signature.WORDS);
     const slot =
       typeof key === "string" && packKey(key, signature, 0)
         ? table.findPacked(signature, 0)
         : table.findEncoded(view, fields[i]!, end);
     if (table.isTaken(slot)) return table.numbers[numberIndex(slot)];
-    if (slot === NO_SLOT) return undefined;
+    if (slot === Slot.NONE) return undefined;
     table.claim(slot, end, i);
     return i;
   });
@@ -135,9 +152,10 @@ test("the key table tells keys apart as a Map does", () => {
     .map(([unit, count, first]) => first + unit.repeat(count));
   const property = fc.property(
     fc.oneof(keyLists(400), fc.array(alike, { maxLength: 400, size: "max" })),
-    (list) => {
+    fc.nat(200),
+    (list, expectedKeys) => {
       const names = list.map((key) => Buffer.from(encodeKey(key)).toString("hex"));
-      expect(firstSeen(list)).toEqual(names.map((name) => names.indexOf(name)));
+      expect(firstSeen(list, expectedKeys)).toEqual(names.map((name) => names.indexOf(name)));
     },
   );
   fc.assert(property, seeded(120));
