@@ -2,8 +2,8 @@ import { fieldEnd, fieldStart, sharedLength, wordAt } from "./bytes.js";
 import { CountingPass, Entry, insertionSort, toStarts } from "./sort-entries.js";
 
 enum Stretch {
-  /** Up to this length, insertion is faster than a counting pass. */
-  SHORT = 24 * Entry.WORDS,
+  /** Up to this many words, insertion is faster than a counting pass. */
+  SHORT = 72,
 }
 
 /** In place of a depth: the entries hold the ends of their keys, so those that tie are equal. */

@@ -84,7 +84,7 @@ test("combined values that stay small never spill, and those that grow do", asyn
 
 test("bufferFactor sets how much gathers before a spill", async () => {
   const runs = (bufferFactor: number) =>
-    collect(makeIo({ sortMemoryBytes: 40_000, bufferFactor }), numbered(1000));
+    collect(makeIo({ sortMemoryBytes: 50_000, bufferFactor }), numbered(1000));
   expect(await runs(1)).toHaveLength(1);
   expect(await runs(0.25)).toHaveLength(4);
 });
