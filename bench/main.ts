@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { Workspace } from "../test/package/install.js";
 import { type Bench, type PartName, readOptions } from "./options.js";
 import { measureCheckpoints } from "./parts/checkpoints.js";
+import { measureFloor } from "./parts/floor.js";
 import { measurePeers } from "./parts/peers.js";
 import { measureScale } from "./parts/scale.js";
 import { measureStartUp } from "./parts/start-up.js";
@@ -16,6 +17,7 @@ const parts: Record<PartName, (bench: Bench) => Promise<void>> = {
   scale: measureScale,
   "start-up": measureStartUp,
   checkpoints: measureCheckpoints,
+  floor: measureFloor,
   aws: async (bench) => (await import("./parts/aws.js")).measureAws(bench),
 };
 

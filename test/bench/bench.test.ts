@@ -50,6 +50,12 @@ it("makes the same input every time", () => {
   expect(first).toEqual(second);
 });
 
+it("has the floor map every line, also one that lies across two reads", async () => {
+  const input = folderOf("one two three\n".repeat(10_000), "four\n", "five  six\n");
+  const argv = [process.execPath, resolve("bench/peers/floor.mjs"), "wordcount", input];
+  expect(Number((await measure({ argv }, project)).stdout)).toBe(30_003);
+});
+
 it.runIf(process.platform === "linux")("finds the peak memory of a command's child", async () => {
   const child = "globalThis.held = Buffer.alloc(2e8, 1); setTimeout(() => {}, 2000)";
   const parent = `child_process.execFileSync(process.execPath, ["-e", ${JSON.stringify(child)}])`;
