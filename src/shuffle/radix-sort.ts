@@ -6,6 +6,9 @@ enum Stretch {
   SHORT = 72,
 }
 
+/** Skipping more would compare a long prefix again for each key that leaves it a little sooner than the rest. */
+const LONGEST_SKIP = 128;
+
 /** In place of a depth: the entries hold the ends of their keys, so those that tie are equal. */
 const NO_MORE = -1;
 
@@ -132,13 +135,13 @@ class RadixSorter {
     if (end - start > Entry.WORDS) this.pending.push(start, end, reach);
   }
 
-  /** The entries tie. Takes new bytes from where the keys first differ, if they do. */
+  /** The entries tie. Unless the keys are equal, takes new bytes from beyond what they share. */
   private breakTie(start: number, end: number, reach: number): void {
     if (reach === NO_MORE) return;
     const { view, entries } = this;
     const first = entries[start + Entry.RECORD]!;
     const left = fieldEnd(view, first) - fieldStart(view, first) - reach;
-    let shared = left;
+    let shared = Math.min(left, LONGEST_SKIP);
     for (let at = start + Entry.WORDS; at < end && shared > 0; at += Entry.WORDS)
       shared = this.sharedBy(first, entries[at + Entry.RECORD]!, reach, shared);
     if (shared === left) return;
