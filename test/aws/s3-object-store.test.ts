@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { S3ObjectStore } from "../../src/backends/aws/object-store.js";
 import {
   JobFailureError,
@@ -17,6 +18,9 @@ beforeAll(async () => {
   aws = await startAwsServers();
 });
 afterAll(() => aws.stop());
+// A read is then repeated only when a test moves time on, and not because the machine is busy.
+beforeEach(() => void vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] }));
+afterEach(() => void vi.useRealTimers());
 
 async function through(intercept: ProxyOptions["intercept"], maxAttempts?: number) {
   const proxy = await startProxy(aws.endpoints, { intercept });
@@ -106,6 +110,32 @@ describe("reading", () => {
       return "stall-body";
     });
     await expect(objects.read(location, { signal: stop.signal })).rejects.toThrow("out of time");
+  });
+
+  it("repeats a read that gets no answer", async () => {
+    const { location, bytes } = await stored(4000);
+    let requests = 0;
+    const proxy = await startProxy(aws.endpoints, {
+      intercept: () => (requests++ === 0 ? new Promise(() => {}) : undefined),
+    });
+    onTestFinished(() => proxy.stop());
+    const { objects } = aws.connect({ ...proxy.connection, maxAttempts: 1 });
+    const read = objects.read(location);
+    while (requests === 0) await sleep(5);
+    vi.advanceTimersByTime(1000);
+    expect(await read).toEqual(bytes);
+  });
+
+  it("adds no repeat to the SDK's tries of a throttled read", async () => {
+    const { location } = await stored(10);
+    const { objects, calls } = await through((call) => {
+      if (calls(call.operation).length > 1) vi.advanceTimersByTime(1000);
+      return "slow-down";
+    }, 3);
+    await expect(objects.read(location)).rejects.toThrow(ThrottledError);
+    expect(calls("GetObject").map(({ headers }) => headers["amz-sdk-request"])).toEqual(
+      [1, 2, 3].map((attempt) => `attempt=${attempt}; max=3`),
+    );
   });
 
   it("runs more reads at once than it has sockets", async () => {

@@ -26,24 +26,24 @@ class ManualClock implements Clock {
     });
   }
 
-  /** With one large step, it is as if the process had been computing. */
-  async pass(ms: number, step = 10) {
+  async pass(ms: number) {
     for (const end = this.time + ms; this.time < end; await setImmediate()) {
-      this.time += step;
+      this.time += 10;
       for (const [wake, at] of this.sleepers) if (at <= this.time && this.sleepers.delete(wake)) wake();
     }
   }
 }
 
-/** A pool over a store whose nth read takes `latency(n)`. */
-function slowPool(latency: (request: number) => number) {
+/** A pool over a store whose reads take `latencyMs`. */
+function slowPool(latencyMs: number) {
   const clock = new ManualClock();
   const aborter = new AbortController();
   const seen = { requests: 0, inFlight: 0, mostInFlight: 0, finished: 0 };
   const store = Object.assign(new MemoryObjectStore(), {
     async read(_: string, { signal }: ReadOptions = {}) {
       seen.mostInFlight = Math.max(seen.mostInFlight, ++seen.inFlight);
-      await clock.sleep(latency(seen.requests++), signal).finally(() => seen.inFlight--);
+      seen.requests++;
+      await clock.sleep(latencyMs, signal).finally(() => seen.inFlight--);
       return Buffer.of(7);
     },
   });
@@ -55,45 +55,15 @@ function slowPool(latency: (request: number) => number) {
   return { clock, aborter, seen, pool, read };
 }
 
-test("reads in parallel, and repeats nothing while the store keeps up", async () => {
-  const { clock, seen, read } = slowPool(() => 30);
+test("keeps a bounded number of reads in flight", async () => {
+  const { clock, seen, read } = slowPool(30);
   void read(100);
   await clock.pass(300);
   expect(seen).toMatchObject({ finished: 100, requests: 100, mostInFlight: 14 });
 });
 
-test("repeats an overdue read, and drops the slower request", async () => {
-  const { clock, seen, read } = slowPool((request) => (request === 3 ? Infinity : 30));
-  void read(10);
-  await clock.pass(300);
-  expect(seen).toMatchObject({ finished: 10, requests: 11, inFlight: 0 });
-});
-
-test("gets past a pool full of stalled reads with at most 16 in flight", async () => {
-  const { clock, seen, read } = slowPool((request) => (request < 14 ? Infinity : 30));
-  void read(30);
-  await clock.pass(2000);
-  expect(seen).toMatchObject({ finished: 30, mostInFlight: 16 });
-});
-
-test("stops repeating when every read is slow", async () => {
-  const { clock, seen, read } = slowPool(() => 500);
-  void read(140);
-  await clock.pass(8000, 50);
-  expect(seen.finished).toBe(140);
-  expect(seen.requests).toBeLessThan(146);
-});
-
-test("time spent computing doesn't make a read overdue", async () => {
-  const { clock, seen, read } = slowPool(() => 5020);
-  void read(5);
-  await clock.pass(5000, 5000);
-  await clock.pass(50);
-  expect(seen).toMatchObject({ finished: 5, requests: 5 });
-});
-
 test.each(["closed", "out of time"])("leaves nothing in flight once it is %s", async (how) => {
-  const { aborter, seen, pool, read } = slowPool(() => Infinity);
+  const { aborter, seen, pool, read } = slowPool(Infinity);
   const outcomes = read(20);
   if (how === "closed") await pool.close();
   else aborter.abort();

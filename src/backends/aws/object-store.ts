@@ -10,6 +10,7 @@ import type {
 } from "../../core/object-store.js";
 import { type Refusal, sendInBatches } from "./batches.js";
 import { type Connection, clientConfig } from "./connection.js";
+import { Repeater } from "./repeater.js";
 import { composeObject } from "./s3-compose.js";
 import { addressOf, explainedS3, explainS3 } from "./s3-location.js";
 import { putObject } from "./s3-multipart.js";
@@ -21,6 +22,7 @@ const MAX_DELETE_KEYS = 1000;
 /** Serves `s3://` locations, in any bucket and region that the credentials reach. */
 export class S3ObjectStore implements ObjectStore {
   private readonly client: S3Client;
+  private readonly repeater = new Repeater();
 
   constructor(connection?: Connection) {
     this.client = new S3Client({
@@ -36,7 +38,7 @@ export class S3ObjectStore implements ObjectStore {
   }
 
   read(location: string, options: ReadOptions = {}): Promise<Uint8Array> {
-    return readObject(this.client, location, options);
+    return readObject(this.client, this.repeater, location, options);
   }
 
   write(location: string, bytes: Uint8Array): Promise<void> {
@@ -48,7 +50,7 @@ export class S3ObjectStore implements ObjectStore {
   }
 
   compose(target: string, sources: readonly StoredObject[], signal?: AbortSignal): Promise<void> {
-    return composeObject(this.client, target, sources, signal);
+    return composeObject(this.client, this.repeater, target, sources, signal);
   }
 
   async list(folder: string, { deep, after }: ListOptions): Promise<ObjectPage> {

@@ -2,6 +2,7 @@ import { CopyObjectCommand, type S3Client } from "@aws-sdk/client-s3";
 import type { StoredObject } from "../../core/object-store.js";
 import { mapToRest } from "./batches.js";
 import { minPartBytes, type Piece, planParts } from "./part-plan.js";
+import type { Repeater } from "./repeater.js";
 import { addressOf, copySourceOf, explainedS3 } from "./s3-location.js";
 import { Multipart, putObject } from "./s3-multipart.js";
 import { readObject } from "./s3-read.js";
@@ -13,6 +14,7 @@ const JOIN_MEMORY_BYTES = 256 * 2 ** 20;
 
 export async function composeObject(
   client: S3Client,
+  repeater: Repeater,
   target: string,
   sources: readonly StoredObject[],
   signal: AbortSignal | undefined,
@@ -20,7 +22,7 @@ export async function composeObject(
   const download = async (pieces: readonly Piece[]): Promise<Buffer> =>
     Buffer.concat(
       await mapToRest(pieces, PARALLEL_READS, ({ source, start, end }) =>
-        readObject(client, source.location, { start, end, signal }),
+        readObject(client, repeater, source.location, { start, end, signal }),
       ),
     );
 

@@ -1,9 +1,16 @@
 import type { Readable } from "node:stream";
-import { GetObjectCommand, HeadObjectCommand, type S3Client } from "@aws-sdk/client-s3";
+import {
+  GetObjectCommand,
+  type GetObjectCommandInput,
+  type GetObjectCommandOutput,
+  HeadObjectCommand,
+  type S3Client,
+} from "@aws-sdk/client-s3";
 import { ObjectChangedError, ObjectMissingError } from "../../core/errors.js";
 import type { ObjectInfo, ReadOptions } from "../../core/object-store.js";
 import { backOff } from "./batches.js";
 import { statusOf } from "./errors.js";
+import type { Repeatable, Repeater } from "./repeater.js";
 import { addressOf, explainS3 } from "./s3-location.js";
 
 /** Requests in a row that may bring no new bytes before a read is given up. */
@@ -24,6 +31,7 @@ export async function statObject(client: S3Client, location: string): Promise<Ob
 /** The SDK never retries a body that breaks, so this asks for the rest of the same version. */
 export async function readObject(
   client: S3Client,
+  repeater: Repeater,
   location: string,
   options: ReadOptions,
 ): Promise<Uint8Array> {
@@ -37,8 +45,8 @@ export async function readObject(
   for (let fruitless = 0; ; ) {
     const from = start + filled;
     const range = from === 0 && end === undefined ? undefined : `bytes=${from}-${end ? end - 1 : ""}`;
-    const command = new GetObjectCommand({ ...addressOf(location), Range: range, IfMatch: pinned });
-    const reply = await client.send(command, { abortSignal: signal }).catch((error) => {
+    const request = getObject(client, { ...addressOf(location), Range: range, IfMatch: pinned });
+    const reply = await repeater.run(request, signal).catch((error) => {
       signal?.throwIfAborted();
       const status = statusOf(error);
       if (status === 412 || status === 416) return status;
@@ -48,7 +56,7 @@ export async function readObject(
     if (reply === 412) {
       if (version !== undefined) throw new ObjectChangedError(location);
       // Replaced between two tries. The caller takes either version, but not half of each.
-      return readObject(client, location, options);
+      return readObject(client, repeater, location, options);
     }
 
     pinned = reply.ETag;
@@ -65,6 +73,18 @@ export async function readObject(
       await backOff(fruitless, signal);
     }
   }
+}
+
+function getObject(client: S3Client, input: GetObjectCommandInput): Repeatable<GetObjectCommandOutput> {
+  return {
+    send(abortSignal, onAnswer) {
+      const command = new GetObjectCommand(input);
+      // This step runs for each of the SDK's tries, and ends when the reply's headers are in.
+      command.middlewareStack.add((next) => (args) => next(args).finally(onAnswer), { step: "deserialize" });
+      return client.send(command, { abortSignal });
+    },
+    discard: ({ Body }) => (Body as Readable).destroy(),
+  };
 }
 
 /** S3 has no empty range, but the object must still exist and have the right version. */

@@ -59,10 +59,15 @@ export async function startProxy(upstream: Endpoints, options: ProxyOptions = {}
     return undefined;
   }
 
-  /** A caller's transfers share one link, as a function's do. The server's own time counts towards the wait. */
-  async function delayLikeS3(call: RecordedCall, arrivedAt: number) {
+  /** The server's own time counts towards the wait. */
+  async function awaitFirstByte(call: RecordedCall, arrivedAt: number) {
     const firstByteAt = arrivedAt + (call.operation === "GetObject" && random() < 1 / 200 ? 1000 : 30);
     await setTimeout(Math.max(0, firstByteAt - performance.now()));
+    return firstByteAt;
+  }
+
+  /** A caller's transfers share one link, as a function's do. */
+  async function awaitTransfer(call: RecordedCall, firstByteAt: number) {
     const transferMs = (call.requestBytes + call.replyBytes!) / 80_000;
     const doneAt = Math.max(firstByteAt, linkFreeAt.get(call.caller) ?? 0) + transferMs;
     linkFreeAt.set(call.caller, doneAt);
@@ -83,14 +88,22 @@ export async function startProxy(upstream: Endpoints, options: ProxyOptions = {}
     const bytes = typeof reply.body === "string" ? Buffer.from(reply.body) : reply.body;
     call.status = reply.status;
     call.replyBytes = bytes.length;
-    if (options.s3Delay && call.service === "s3") await delayLikeS3(call, arrivedAt);
+    const { "transfer-encoding": _, ...headers } = reply.headers ?? {};
+    response.writeHead(reply.status, { "content-length": String(bytes.length), ...headers });
+    if (options.s3Delay && call.service === "s3") {
+      const firstByteAt = await awaitFirstByte(call, arrivedAt);
+      if (call.operation === "GetObject") {
+        // A read that was given up takes nothing of the link, and the headers of any other don't queue for it.
+        if (response.destroyed) return;
+        if (!call.fault) response.flushHeaders();
+      }
+      await awaitTransfer(call, firstByteAt);
+    }
 
     const breaksBody = verdict === "cut-body" || verdict === "stall-body";
     if (verdict === "drop-reply" || (verdict === "cut-body" && bytes.length === 0))
       return void response.destroy();
     if (verdict === "stall-body" && bytes.length === 0) return;
-    const { "transfer-encoding": _, ...headers } = reply.headers ?? {};
-    response.writeHead(reply.status, { "content-length": String(bytes.length), ...headers });
     if (!breaksBody) return void response.end(bytes);
     response.write(
       bytes.subarray(0, bytes.length >> 1),

@@ -1,0 +1,62 @@
+const TICK_MS = 50;
+/** A request is overdue after this many times the usual ticks, plus this many ticks. */
+const PATIENCE = 3;
+const MOST_REPEATS = 2;
+
+/** A request that is safe to make twice at once. */
+export interface Repeatable<Reply> {
+  /** Calls `onAnswer` on hearing from the service, be it a refusal that `send` will wait out. */
+  send(signal: AbortSignal, onAnswer: () => void): Promise<Reply>;
+  /** Frees a reply that came second. */
+  discard(reply: Reply): void;
+}
+
+/**
+ * Races a second request against one whose first byte is overdue. A reply that has begun is never repeated:
+ * if it is slow then the link is busy, or the service is throttling, and a repeat would add to either.
+ *
+ * Age is counted in timer ticks, not read off the clock: while this process computes, no answer is heard and
+ * no tick passes, so a busy worker doesn't take its own delay for the service's.
+ */
+export class Repeater {
+  private usualTicks = 0;
+  private repeats = 0;
+
+  /** The first request to settle decides. `signal` goes on applying to its reply. */
+  async run<Reply>(request: Repeatable<Reply>, signal: AbortSignal | undefined): Promise<Reply> {
+    const sent: { readonly stop: AbortController; readonly reply: Promise<Reply> }[] = [];
+    let ticks = 0;
+    let timer: NodeJS.Timeout | undefined;
+    const onAnswer = (): void => {
+      if (timer) this.usualTicks += (ticks - this.usualTicks) / 8;
+      clearInterval(timer);
+      timer = undefined;
+    };
+
+    const first = await new Promise<number>((decide) => {
+      const send = (): void => {
+        const stop = new AbortController();
+        const reply = request.send(signal ? AbortSignal.any([signal, stop.signal]) : stop.signal, onAnswer);
+        const index = sent.push({ stop, reply }) - 1;
+        const onSettled = (): void => decide(index);
+        reply.then(onSettled, onSettled);
+      };
+      timer = setInterval(() => {
+        const isOverdue = ++ticks > PATIENCE * (this.usualTicks + 1);
+        if (!isOverdue || sent.length > 1 || this.repeats === MOST_REPEATS) return;
+        this.repeats++;
+        send();
+      }, TICK_MS);
+      send();
+    });
+    clearInterval(timer);
+
+    const second = sent[1 - first];
+    if (second) {
+      this.repeats--;
+      second.reply.then(request.discard, () => {});
+      second.stop.abort();
+    }
+    return sent[first]!.reply;
+  }
+}
