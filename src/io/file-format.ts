@@ -43,6 +43,7 @@ export type SchemaFormat<Schema extends StandardSchemaV1> = FileFormat<
 export interface FormatDefinition extends Encoding {
   /** See `OpenOptions`. */
   readonly anyBytes?: boolean;
+  readonly indexed?: boolean;
   /** Throws at planning for options that can't work. */
   check?(): Promise<unknown>;
   read(file: InputFile, position: FilePosition | undefined): AsyncIterable<Batch<unknown, FilePosition>>;
@@ -131,6 +132,8 @@ function validating(encoding: Encoding, schema: StandardSchemaV1): Encoding {
 
 class FileReader<T> extends InputReader<T, FileSpec, FilePosition> {
   override readonly readAhead = 16;
+  /** A sample opens each file many times over. */
+  private sampled: InputFile | undefined;
 
   constructor(
     private readonly context: ReadContext,
@@ -144,14 +147,20 @@ class FileReader<T> extends InputReader<T, FileSpec, FilePosition> {
     range: PartRange<FileSpec>,
     position: FilePosition | undefined,
   ): AsyncGenerator<Batch<T, FilePosition>> {
-    const { anyBytes = false } = this.definition;
-    const file = await InputFile.open(this.context, range, { resumed: position !== undefined, anyBytes });
+    const { anyBytes = false, indexed = false } = this.definition;
+    const options = { position, anyBytes, indexed, previous: this.sampled };
+    const file = await InputFile.open(this.context, range, options);
     if (!file) return;
-    for await (const batch of this.definition.read(file, position)) {
-      const checked = this.schema
-        ? { ...batch, records: await validateRead(this.schema, batch.records) }
-        : batch;
-      yield checked as Batch<T, FilePosition>;
+    if (file.sampling) this.sampled = file;
+    try {
+      for await (const batch of this.definition.read(file, position)) {
+        const checked = this.schema
+          ? { ...batch, records: await validateRead(this.schema, batch.records) }
+          : batch;
+        yield checked as Batch<T, FilePosition>;
+      }
+    } finally {
+      await file.close();
     }
   }
 

@@ -119,18 +119,20 @@ describe("reading ahead", () => {
   async function slowFile(sampling = false) {
     const objects = await storeOf({ [FILE]: `${"x".repeat(99)}\n`.repeat(200_000) });
     const [part] = await listAll(text(), objects, FILE);
-    const seen = { inFlight: 0, mostInFlight: 0, bytes: 0, failFrom: Number.POSITIVE_INFINITY };
+    const seen = { reads: 0, inFlight: 0, mostInFlight: 0, bytes: 0, failFrom: Number.POSITIVE_INFINITY };
     const readNow = objects.read.bind(objects);
     vi.spyOn(objects, "read").mockImplementation(async (location, options) => {
       seen.mostInFlight = Math.max(seen.mostInFlight, ++seen.inFlight);
+      seen.reads++;
       seen.bytes += options!.end! - options!.start!;
       for (let turn = 0; turn < seen.inFlight; turn++) await setImmediate();
       seen.inFlight--;
       if (options!.start! >= seen.failFrom) throw new Error("connection reset");
       return readNow(location, options);
     });
+    const reader = readerOf(text(), objects, true, sampling);
     const batches = (start: number, end: number, position?: { offset: number }) =>
-      readerOf(text(), objects, true, sampling).read({ part: part!, start, end }, position);
+      reader.read({ part: part!, start, end }, position);
     return { seen, batches };
   }
 
@@ -141,6 +143,31 @@ describe("reading ahead", () => {
     const { seen, batches } = await slowFile(sampling);
     for await (const _ of batches(5 * MB, 20 * MB, position)) break;
     expect(seen.bytes).toBeLessThan(200_000);
+    expect(seen).toMatchObject({ reads: 2, mostInFlight: 2, inFlight: 0 });
+  });
+
+  it("takes one read for each probe of a sample, and one for the top of the file", async () => {
+    const { seen, batches } = await slowFile(true);
+    for (let probe = 0; probe < 10; probe++) for await (const _ of batches(probe * MB, 20 * MB)) break;
+    expect(seen.reads).toBe(10);
+  });
+
+  it("finds a range's first record in the bytes that it fetched beside the head", async () => {
+    const { seen, batches } = await slowFile();
+    let count = 0;
+    for await (const batch of batches(MB + 50, 3 * MB)) count += batch.records.length;
+    expect([count, seen.reads, seen.mostInFlight]).toEqual([19_999, 2, 2]);
+  });
+
+  it("has nothing in flight when the top of the file can't be read", async () => {
+    const { seen, batches } = await slowFile();
+    seen.failFrom = 0;
+    await expect(
+      batches(MB, 20 * MB)
+        [Symbol.asyncIterator]()
+        .next(),
+    ).rejects.toThrow("connection reset");
+    expect(seen).toMatchObject({ reads: 2, inFlight: 0 });
   });
 
   it("overlaps a bounded number of reads, and stops near the range's end", async () => {
@@ -148,7 +175,8 @@ describe("reading ahead", () => {
     let count = 0;
     for await (const batch of batches(MB, 15 * MB)) count += batch.records.length;
     expect(count).toBe(140_000);
-    expect(seen.mostInFlight).toBe(4);
+    expect(seen.mostInFlight).toBeGreaterThan(1);
+    expect(seen.mostInFlight).toBeLessThanOrEqual(4);
     expect(seen.bytes).toBeLessThan(14.2 * MB);
   });
 

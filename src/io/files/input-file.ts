@@ -1,19 +1,27 @@
 import { JobFailureError } from "../../core/errors.js";
 import type { PartRange, ReadContext } from "../input.js";
 import { ByteCursor, type Chunk } from "./byte-cursor.js";
+import { EarlyRead } from "./early-read.js";
 import { gunzip, type InflaterState } from "./gunzip.js";
 import { type FileSpec, hasGzipName } from "./list-files.js";
-import { FIRST_READ_BYTES, readAhead } from "./read-ahead.js";
+import { FIRST_READ_BYTES, firstReadBytes, type ReadRange, readAhead } from "./read-ahead.js";
+import { BLOCK_BYTES, type FilePosition, OVERHANG_BYTES } from "./read-blocks.js";
 
 /** A file this small is fetched in one request. */
 const SMALL_FILE_BYTES = 1024 * 1024;
+/** How far before a range the search for its first record usually looks. */
+const LOOK_BACK_BYTES = BLOCK_BYTES + OVERHANG_BYTES;
 const GZIP_MAGIC = Buffer.of(0x1f, 0x8b, 0x08);
 
 export interface OpenOptions {
-  /** Whether an earlier slice has read some of the range. */
-  readonly resumed: boolean;
+  /** Where an earlier slice left the range. */
+  readonly position: FilePosition | undefined;
   /** Whether a file of this format may start with any bytes, so that only its name can say it is gzip. */
   readonly anyBytes: boolean;
+  /** Whether the format has an index that says where a range's records lie. */
+  readonly indexed: boolean;
+  /** The file that was opened last. If it is the same one, its first bytes aren't fetched again. */
+  readonly previous: InputFile | undefined;
 }
 
 /** One range of one file, pinned to the version that planning saw. Offsets count bytes after gunzip. */
@@ -30,6 +38,9 @@ export class InputFile {
     readonly size: number,
     private readonly head: Buffer,
     readonly gzipped: boolean,
+    /** Whether the whole range is likely to be read. */
+    readonly eager: boolean,
+    private early: EarlyRead | undefined,
   ) {
     this.location = range.part.name;
     this.start = range.start;
@@ -37,25 +48,45 @@ export class InputFile {
     this.end = gzipped || range.end >= range.part.spec.size ? Number.POSITIVE_INFINITY : range.end;
   }
 
-  /** Undefined if the range can hold no record. */
+  /** Undefined if the range can hold no record. The caller closes it. */
   static async open(
     context: ReadContext,
     range: PartRange<FileSpec>,
-    { resumed, anyBytes }: OpenOptions,
+    { position, anyBytes, indexed, previous }: OpenOptions,
   ): Promise<InputFile | undefined> {
     const { name: location, spec } = range.part;
     if (range.start >= range.end && spec.size > 0) return undefined;
     const size = context.lockInput ? spec.size : (await context.objects.stat(location))?.size;
     if (size === undefined) return undefined;
 
-    const whole = !resumed && range.start === 0 && range.end >= size && size <= SMALL_FILE_BYTES;
-    const head = await readPinned(context, range, 0, whole ? SMALL_FILE_BYTES : FIRST_READ_BYTES);
-    const gzipped = hasGzipName(location) || (!anyBytes && head.subarray(0, 3).equals(GZIP_MAGIC));
-    if (head.length === 0 || (gzipped && range.start > 0)) return undefined;
-    if (gzipped && head[0] !== GZIP_MAGIC[0]) {
-      throw new JobFailureError(`${location} isn't gzip data. If it was already unpacked, rename it.`);
+    const read: ReadRange = (start, end, signal) => readPinned(context, range, start, end, signal);
+    const whole = !position && range.start === 0 && range.end >= size && size <= SMALL_FILE_BYTES;
+    const headEnd = whole ? SMALL_FILE_BYTES : FIRST_READ_BYTES;
+    const isKnown = context.lockInput && previous?.range.part === range.part;
+    const reading = isKnown ? previous.head : read(0, headEnd, context.signal);
+
+    // A range that has taken more than one slice may be going slowly, and then most of a large read is wasted.
+    const eager = !position && !context.sampling;
+    // The first records are fetched beside the head, and not a round trip after it.
+    const first = Math.max(headEnd, position?.inflater?.input ?? position?.offset ?? range.start);
+    const from = position ? first : Math.max(headEnd, first - LOOK_BACK_BYTES);
+    const to = Math.min(first + firstReadBytes(eager), range.end + OVERHANG_BYTES, size);
+    const isWanted = !indexed && from < to && (eager || first > headEnd);
+    const early = isWanted ? new EarlyRead(read, from, to, context.signal) : undefined;
+
+    let file: InputFile | undefined;
+    try {
+      const head = await reading;
+      const gzipped = hasGzipName(location) || (!anyBytes && head.subarray(0, 3).equals(GZIP_MAGIC));
+      if (head.length === 0 || (gzipped && range.start > 0)) return undefined;
+      if (gzipped && head[0] !== GZIP_MAGIC[0]) {
+        throw new JobFailureError(`${location} isn't gzip data. If it was already unpacked, rename it.`);
+      }
+      file = new InputFile(context, range, size, head, gzipped, eager, early);
+      return file;
+    } finally {
+      if (!file) await early?.close();
     }
-    return new InputFile(context, range, size, head, gzipped);
   }
 
   /** Fires when the slice is over. */
@@ -70,7 +101,16 @@ export class InputFile {
   /** Bytes as stored. */
   async read(start: number, end: number, signal?: AbortSignal): Promise<Buffer> {
     if (end <= this.head.length) return this.head.subarray(start, end);
-    return readPinned(this.context, this.range, start, end, signal);
+    const { early } = this;
+    if (!early?.covers(start, end)) return readPinned(this.context, this.range, start, end, signal);
+    const bytes = await early.read(start, end);
+    if (end === early.end) this.early = undefined;
+    return bytes;
+  }
+
+  /** With its cursors closed too, nothing is in flight once it resolves. */
+  async close(): Promise<void> {
+    await this.early?.close();
   }
 
   /** The file's first bytes: `length` of them, or all there are. */
@@ -93,9 +133,11 @@ export class InputFile {
 
   private chunks(from: number, until: number, eager: boolean): AsyncGenerator<Chunk> {
     const head = from < this.head.length ? { bytes: this.head.subarray(from), offset: from } : undefined;
+    const next = Math.max(from, this.head.length);
+    const firstEnd = this.early?.covers(next, next + 1) ? this.early.end : undefined;
     return readAhead(
       (start, end, signal) => this.read(start, end, signal),
-      { from: Math.max(from, this.head.length), until, size: this.size, head, eager },
+      { from: next, until, size: this.size, head, firstEnd, eager },
       this.signal,
     );
   }

@@ -1,12 +1,18 @@
 import type { Chunk } from "./byte-cursor.js";
 
 export const FIRST_READ_BYTES = 64 * 1024;
-const FIRST_EAGER_BYTES = 1024 * 1024;
+const FIRST_EAGER_BYTES = 4 * 1024 * 1024;
 const LARGEST_READ_BYTES = 8 * 1024 * 1024;
 const READS_AHEAD = 3;
 
 /** The most that `readAhead` holds, with the chunk in use. */
 export const READ_AHEAD_BYTES = (READS_AHEAD + 1) * LARGEST_READ_BYTES;
+
+export type ReadRange = (start: number, end: number, signal: AbortSignal) => Promise<Buffer>;
+
+export function firstReadBytes(eager: boolean): number {
+  return eager ? FIRST_EAGER_BYTES : FIRST_READ_BYTES;
+}
 
 interface Extent {
   readonly from: number;
@@ -15,6 +21,8 @@ interface Extent {
   readonly size: number;
   /** Bytes just before `from` that are at hand already. They come first. */
   readonly head?: Chunk;
+  /** Where the first read ends at the latest, because the bytes up to there are on their way. */
+  readonly firstEnd?: number;
   /** The caller is likely to read all the way to `until`. */
   readonly eager: boolean;
 }
@@ -24,8 +32,8 @@ interface Extent {
  * `eager`, the first is small and alone, since many callers want one batch. Nothing is in flight once it returns.
  */
 export async function* readAhead(
-  read: (start: number, end: number, signal: AbortSignal) => Promise<Buffer>,
-  { from, until, size, head, eager }: Extent,
+  read: ReadRange,
+  { from, until, size, head, firstEnd = size, eager }: Extent,
   sliceSignal: AbortSignal,
 ): AsyncGenerator<Chunk> {
   if (from >= size) {
@@ -36,10 +44,10 @@ export async function* readAhead(
   const signal = AbortSignal.any([sliceSignal, stop.signal]);
   const pending: { offset: number; end: number; bytes: Promise<Buffer> }[] = [];
   let next = from;
-  let length = eager ? FIRST_EAGER_BYTES : FIRST_READ_BYTES;
+  let length = firstReadBytes(eager);
 
   const request = (): void => {
-    const end = Math.min(next + length, size, next < until ? until : size);
+    const end = Math.min(next + length, next === from ? firstEnd : size, next < until ? until : size);
     const bytes = read(next, end, signal);
     bytes.catch(() => {}); // Thrown when its turn comes.
     pending.push({ offset: next, end, bytes });
@@ -47,16 +55,16 @@ export async function* readAhead(
     next = end;
   };
 
-  const requestAhead = (): void => {
-    while (pending.length <= READS_AHEAD && next < Math.min(until, size)) request();
+  const requestUpTo = (count: number): void => {
+    while (pending.length < count && next < Math.min(until, size)) request();
   };
 
   try {
-    if (eager) requestAhead();
+    if (eager) requestUpTo(READS_AHEAD);
     if (head) yield head;
     while (pending.length > 0 || next < size) {
       if (pending.length === 0) request();
-      if (pending[0]!.offset > from) requestAhead();
+      if (pending[0]!.offset > from) requestUpTo(READS_AHEAD + 1);
       const { offset, end, bytes } = pending.shift()!;
       const chunk = { bytes: await bytes, offset };
       yield chunk;

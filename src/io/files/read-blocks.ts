@@ -76,9 +76,7 @@ export async function* readBlocks(
 ): AsyncGenerator<Batch<unknown, FilePosition>> {
   const from: FilePosition =
     position ?? (file.start <= syntax.first.offset ? syntax.first : { offset: await syntax.seek() });
-  // A range that has taken more than one slice may be going slowly, and then most of a large read is wasted.
-  const eager = position === undefined && !file.sampling;
-  const cursor = file.cursor(from.offset, file.end + OVERHANG_BYTES, from.inflater, eager);
+  const cursor = file.cursor(from.offset, file.end + OVERHANG_BYTES, from.inflater, file.eager);
   let line = from.line;
   try {
     while (cursor.offset < file.end) {

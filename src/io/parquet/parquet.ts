@@ -38,6 +38,7 @@ export function parquet(options: ParquetOptions = {}): FileFormat<unknown, never
     {
       extension: ".parquet",
       neverEmpty: true,
+      indexed: true,
       workingBytes: ROW_GROUP_MEMORY_BYTES,
       async *read(file, position) {
         const { readParquet } = await import("./read-parquet.js");
