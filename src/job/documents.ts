@@ -3,7 +3,13 @@ import { DamagedDataError } from "../core/errors.js";
 import { fromJsonBytes, toJsonBytes } from "../core/json.js";
 import type { Scratch } from "../core/object-store.js";
 
-// A document is JSON too large for an item, in a temporary object, after a 4-byte CRC-32.
+/**
+ * The location of a temporary object that holds JSON after a 4-byte CRC-32, or the JSON itself. That is kept
+ * as text, since DynamoDB keeps no order of keys.
+ */
+export type Document = string | { readonly json: string };
+
+const IN_PLACE_BYTES = 2048;
 
 export async function storeDocument(scratch: Scratch, label: string, value: unknown): Promise<string> {
   const json = toJsonBytes(value);
@@ -14,11 +20,18 @@ export async function storeDocument(scratch: Scratch, label: string, value: unkn
   return location;
 }
 
-export async function loadDocument<T>({ objects, signal }: Scratch, location: string): Promise<T> {
-  const bytes = await objects.read(location, { signal });
+/** For a job's facts: a small value stays in the job's item, which saves each slice that needs it a round trip. */
+export async function placeDocument(scratch: Scratch, label: string, value: unknown): Promise<Document> {
+  const json = JSON.stringify(value);
+  return Buffer.byteLength(json) <= IN_PLACE_BYTES ? { json } : storeDocument(scratch, label, value);
+}
+
+export async function loadDocument<T>({ objects, signal }: Scratch, document: Document): Promise<T> {
+  if (typeof document !== "string") return JSON.parse(document.json);
+  const bytes = await objects.read(document, { signal });
   const json = bytes.subarray(4);
   if (bytes.length < 4 || new DataView(bytes.buffer, bytes.byteOffset).getUint32(0) !== crc32(json)) {
-    throw new DamagedDataError(`${location} is damaged: it fails its checksum.`);
+    throw new DamagedDataError(`${document} is damaged: it fails its checksum.`);
   }
   return fromJsonBytes<T>(json);
 }

@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { MemoryObjectStore } from "../../src/backends/memory/object-store.js";
 import { DamagedDataError } from "../../src/core/errors.js";
 import { loadCheckpoint, storeCheckpoint } from "../../src/engine/checkpoints.js";
-import { loadDocument, storeDocument } from "../../src/job/documents.js";
+import { loadDocument, placeDocument, storeDocument } from "../../src/job/documents.js";
 import { makePlan, PlanWalker, shardInterval } from "../../src/job/planning/input-plan.js";
 
 const seeded = { seed: 7, numRuns: 200 };
@@ -48,6 +48,16 @@ it("refuses a damaged document", async () => {
     await expect(loadDocument(scratch, location)).rejects.toThrow(DamagedDataError);
   });
   await fc.assert(property, seeded);
+});
+
+it("keeps a small document in place, and a large one in an object", async () => {
+  const scratch = newScratch();
+  const [small, large] = [{ b: 1, a: "é" }, ["é".repeat(1500)]];
+  const inPlace = await placeDocument(scratch, "document", small);
+  expect(await loadDocument(newScratch(), inPlace)).toEqual(small);
+  const stored = await placeDocument(scratch, "document", large);
+  expect(stored).toBeTypeOf("string");
+  expect(await loadDocument(scratch, stored)).toEqual(large);
 });
 
 it("gives every byte of every part to exactly one shard, in order", async () => {

@@ -2,7 +2,7 @@ import pMap from "p-map";
 import type { StoredObject } from "../../core/object-store.js";
 import type { Stage, StageRecord } from "../../engine/items.js";
 import type { Commit } from "../../engine/program.js";
-import { storeDocument } from "../documents.js";
+import { placeDocument, storeDocument } from "../documents.js";
 import { claimFolder } from "../publishing/claims.js";
 import { replaceableFiles } from "../publishing/output-folder.js";
 import { itemsOf } from "../slice/growing-list.js";
@@ -49,7 +49,7 @@ export async function collect(step: Step): Promise<Commit> {
   const shares = await pMap(shareOut(files), (share) => storeDocument(slice.scratch, "files", share), {
     concurrency: 16,
   });
-  const publication = await storeDocument(slice.scratch, "publication", {
+  const publication = await placeDocument(slice.scratch, "publication", {
     shares,
     obsolete,
   } satisfies Publication);

@@ -41,16 +41,19 @@ export async function mapTask(step: Step, log: SliceLog): Promise<Task> {
   const committed = checkpointOf<unknown, string>(step);
   const setting = settingOf(step, log, committed);
   const { count } = setting.context.counted;
-  const plan = await loadDocument<InputPlan>(slice.scratch, step.facts.plan);
+  const [plan, io] = await Promise.all([
+    loadDocument<InputPlan>(slice.scratch, step.facts.plan),
+    job.phases === "map" ? undefined : openShuffle(step),
+  ]);
   const intervals = limitedIntervals(step, plan) ?? [shardInterval(plan, slice.shard)];
   const loop = new MapLoop(step, count, plan, intervals, committed.position);
   const mapper = mapperOf(job);
-  if (job.phases === "map") {
+  if (!io) {
     const sink = new OutputSink(step, count, log, committed.sink as OutputState | undefined);
     return new WorkerTask(setting, { ...mapper, loop, sink }, committed.worker);
   }
 
-  const sink = new ShuffleSink(await openShuffle(step), committed.sink as GrowingList<Run> | undefined);
+  const sink = new ShuffleSink(io, committed.sink as GrowingList<Run> | undefined);
   if (job.sources.length === 1) return new WorkerTask(setting, { ...mapper, loop, sink }, committed.worker);
 
   const types = new KeyTypes(job.groupBy, committed.notes as KeyTypesBySource | undefined);

@@ -2,7 +2,7 @@ import type { Key } from "../../core/key.js";
 import type { Task } from "../../engine/program.js";
 import { chooseBoundaries, sampleKey } from "../../shuffle/boundaries.js";
 import type { ShuffleConfig } from "../../shuffle/types.js";
-import { loadDocument, storeDocument } from "../documents.js";
+import { loadDocument, placeDocument } from "../documents.js";
 import { type InputPlan, probeIntervals } from "../planning/input-plan.js";
 import { MapLoop } from "../slice/map-loop.js";
 import { Rejects } from "../slice/rejects.js";
@@ -87,7 +87,7 @@ export async function sampleTask(step: Step, log: SliceLog): Promise<Task> {
       if ("postponedUntil" in commit) return commit;
       if (!commit.done) return { ...commit, counters: {} };
       const { keys } = (JSON.parse(commit.checkpoint) as WorkerCheckpoint<Sample>).sink!;
-      const boundaries = await storeDocument(scratch, "boundaries", chooseBoundaries(keys, partitions));
+      const boundaries = await placeDocument(scratch, "boundaries", chooseBoundaries(keys, partitions));
       return { ...commit, checkpoint: "{}", counters: {}, sequel: { facts: step.withFacts({ boundaries }) } };
     },
   };

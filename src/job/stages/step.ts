@@ -10,19 +10,20 @@ import type { ShufflePlan } from "../../shuffle/manifest.js";
 import { restoreValue } from "../../worker/saved-state.js";
 import { chainOf } from "../chain.js";
 import type { Job } from "../define-job.js";
+import type { Document } from "../documents.js";
 import type { Host, LoadedJob } from "../host.js";
 import type { Settings } from "../settings.js";
 import { type JobSpec, settingsIn, specOf } from "../spec.js";
 import { storedValues } from "../stored-values.js";
 import { kindOf, makeStage, type StageKind, stepNumberOf } from "./stage.js";
 
-/** What a step's stages leave for its later ones. Each string is the location of a JSON object. */
+/** What a step's stages leave for its later ones. */
 export interface StepFacts {
-  readonly plan: string;
+  readonly plan: Document;
   readonly partitions: number;
-  readonly boundaries?: string;
+  readonly boundaries?: Document;
   readonly shuffle?: ShufflePlan;
-  readonly publication?: string;
+  readonly publication?: Document;
 }
 
 export function factsOf(job: JobItem, step: number): StepFacts {
