@@ -11,6 +11,8 @@ export class UploadQueue {
   private readonly steps: Promise<void>[] = [];
   private queuedBytes = 0;
   private upload: ObjectUpload | undefined;
+  /** The object before `upload`, which has all its chunks. It never rejects. */
+  private closing: Promise<void> | undefined;
   private failure: { readonly error: unknown } | undefined;
 
   constructor(
@@ -40,6 +42,7 @@ export class UploadQueue {
   /** Waits until everything is stored. */
   async finish(): Promise<void> {
     await this.steps.at(-1);
+    await this.closing;
     if (this.failure) throw this.failure.error;
   }
 
@@ -48,6 +51,7 @@ export class UploadQueue {
     this.aborter.abort();
     this.failure ??= { error: this.aborter.signal.reason };
     await this.steps.at(-1);
+    await this.closing;
     await this.dropUpload();
   }
 
@@ -64,7 +68,8 @@ export class UploadQueue {
         this.upload ??= objects.upload(location, AbortSignal.any([signal, this.aborter.signal]));
         await this.upload.write(chunk.written());
         if (last) {
-          await this.upload.close();
+          await this.closing;
+          this.closing = this.close(this.upload);
           this.upload = undefined;
         }
       }
@@ -75,6 +80,17 @@ export class UploadQueue {
     this.queuedBytes -= chunk.length;
     this.steps.shift();
     if (this.free.length < REUSED_CHUNKS) this.free.push(chunk);
+  }
+
+  /** Closing takes round trips in which nothing is sent, so the next object starts meanwhile. */
+  private async close(upload: ObjectUpload): Promise<void> {
+    try {
+      if (this.failure) throw this.failure.error;
+      await upload.close();
+    } catch (error) {
+      this.failure ??= { error };
+      await upload.abort();
+    }
   }
 
   private async dropUpload(): Promise<void> {
