@@ -3,7 +3,7 @@ import type { Ports } from "../core/ports.js";
 import type { StateStore } from "../core/state-store.js";
 import type { Tally } from "../core/tally.js";
 
-const PART_BYTES = 8 * 2 ** 20;
+const PART_BYTES = 16 * 2 ** 20;
 const units = (value: unknown, unitBytes: number): number =>
   Math.ceil(JSON.stringify(value ?? null).length / unitBytes);
 

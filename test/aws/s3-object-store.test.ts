@@ -146,7 +146,7 @@ describe("reading", () => {
 });
 
 describe("uploading", () => {
-  it("keeps several parts in flight, and no more than four", async () => {
+  it("keeps several parts in flight, and no more than two", async () => {
     let release = () => {};
     const released = new Promise<void>((resolve) => {
       release = resolve;
@@ -160,16 +160,24 @@ describe("uploading", () => {
     const parts = () => proxy.calls.filter((call) => call.operation === "UploadPart");
 
     const written = upload.write(bytes).then(() => "written");
-    await expect.poll(parts, { timeout: 60_000 }).toHaveLength(4);
+    await expect.poll(parts, { timeout: 60_000 }).toHaveLength(2);
     expect(await Promise.race([written, "waiting"])).toBe("waiting");
     release();
     await written;
     expect(await holds((await upload.close()).location, bytes)).toBe(true);
   });
 
+  it("sends an object below the size of a part in one request", async () => {
+    const { objects, calls } = await through(undefined);
+    const upload = objects.upload(newLocation());
+    await upload.write(Buffer.alloc(15 * MiB));
+    await upload.close();
+    expect([calls("PutObject").length, calls("CreateMultipartUpload").length]).toEqual([1, 0]);
+  });
+
   it("sends a part again whose reply was lost", async () => {
     const { objects } = await first("UploadPart", "drop-reply", "server-error");
-    const bytes = randomBytes(9 * MiB);
+    const bytes = randomBytes(17 * MiB);
     const upload = objects.upload(newLocation());
     await upload.write(bytes);
     expect(await holds((await upload.close()).location, bytes)).toBe(true);
@@ -178,18 +186,18 @@ describe("uploading", () => {
   it("takes a repeated completion for the success that it was", async () => {
     const { objects, calls } = await first("CompleteMultipartUpload", "drop-reply");
     const upload = objects.upload(newLocation());
-    await upload.write(Buffer.alloc(9 * MiB));
-    expect(await upload.close()).toMatchObject({ size: 9 * MiB });
+    await upload.write(Buffer.alloc(17 * MiB));
+    expect(await upload.close()).toMatchObject({ size: 17 * MiB });
     expect(calls("CompleteMultipartUpload")).toHaveLength(2);
   });
 
   it("doesn't take an older object of the same size for its own", async () => {
-    const { location } = await stored(9 * MiB);
+    const { location } = await stored(17 * MiB);
     const { objects } = await through((call) =>
       call.operation === "CompleteMultipartUpload" ? errorReply(call, 404, "NoSuchUpload") : undefined,
     );
     const upload = objects.upload(location);
-    await upload.write(Buffer.alloc(9 * MiB));
+    await upload.write(Buffer.alloc(17 * MiB));
     await expect(upload.close()).rejects.toMatchObject({ name: "NoSuchUpload" });
   });
 
@@ -198,7 +206,7 @@ describe("uploading", () => {
       call.input.partNumber === "2" ? errorReply(call, 403, "AccessDenied") : undefined,
     );
     const upload = objects.upload(newLocation());
-    await upload.write(Buffer.alloc(9 * MiB));
+    await upload.write(Buffer.alloc(17 * MiB));
     await expect(upload.close()).rejects.toThrow("s3:PutObject");
     expect(calls("AbortMultipartUpload")).toHaveLength(1);
     expect(calls("CompleteMultipartUpload")).toEqual([]);

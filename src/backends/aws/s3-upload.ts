@@ -2,8 +2,9 @@ import type { S3Client } from "@aws-sdk/client-s3";
 import type { ObjectUpload, StoredObject } from "../../core/object-store.js";
 import { Multipart, putObject } from "./s3-multipart.js";
 
-const FIRST_PART_BYTES = 8 * 2 ** 20;
-const PARTS_IN_FLIGHT = 4;
+/** S3 bills each part like a whole object, and an object below this size takes one request in all. */
+const FIRST_PART_BYTES = 16 * 2 ** 20;
+const PARTS_IN_FLIGHT = 2;
 
 /** Sends parts while the caller goes on writing. They are Buffers, because the SDK can't retry a stream. */
 export class S3Upload implements ObjectUpload {
@@ -30,7 +31,7 @@ export class S3Upload implements ObjectUpload {
     this.signal.throwIfAborted();
     this.size += chunk.length;
     for (let offset = 0; offset < chunk.length; ) {
-      // Parts double in size every thousand, so that S3's 10,000 are enough for 8 TB.
+      // Parts double in size every thousand, so that S3's 10,000 are enough for terabytes.
       this.part ??= Buffer.allocUnsafe(FIRST_PART_BYTES * 2 ** Math.floor(this.partsSent / 1000));
       const piece = chunk.subarray(offset, offset + this.part.length - this.filled);
       this.part.set(piece, this.filled);

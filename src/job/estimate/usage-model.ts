@@ -2,7 +2,8 @@ import type { Tally } from "../../core/tally.js";
 import { localPolicy } from "../../engine/policy.js";
 import { sliceTiming } from "../../engine/slice-timing.js";
 
-const REQUEST_BYTES = 8 * 2 ** 20;
+const READ_BYTES = 8 * 2 ** 20;
+const WRITE_BYTES = 16 * 2 ** 20;
 const RUN_BYTES = 64 * 2 ** 20;
 /** Planning, gathering, publishing and cleaning. */
 const OTHER_SLICES = 8;
@@ -29,13 +30,13 @@ export function modelUsage(shape: JobShape): Tally {
   const slices = Math.ceil(shards + partitions + (workSeconds * 1000) / sliceMs + OTHER_SLICES);
   const runs = partitions === 0 ? 0 : Math.max(shards, mappedBytes / RUN_BYTES);
   const pieces = Math.min(runs * partitions, MOST_READS_EACH * (runs + partitions));
-  const written = (partitions === 0 ? 2 : 3) * (mappedBytes / REQUEST_BYTES);
+  const written = (partitions === 0 ? 2 : 3) * (mappedBytes / WRITE_BYTES);
   return {
     invocations: slices,
     messages: slices,
     stateWriteUnits: 3 * slices,
     stateReadUnits: 5 * slices,
-    objectReads: Math.ceil(files + 3 * slices + bytes / REQUEST_BYTES + 2 * pieces),
+    objectReads: Math.ceil(files + 3 * slices + bytes / READ_BYTES + 2 * pieces),
     objectWrites: Math.ceil(files / 1000 + slices + written),
     gbSeconds: ((workSeconds + OVERHEAD_SECONDS * slices) * localPolicy(1).billedMemoryBytes) / 2 ** 30,
   };

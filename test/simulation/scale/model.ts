@@ -11,7 +11,8 @@ import { AWS } from "./aws-limits.js";
 const BYTES_PER_SECOND = 40e6;
 const SLICE_OVERHEAD_SECONDS = 0.2;
 const MEMORY_GB = 1769 / 1024;
-const PART_BYTES = 8 * 2 ** 20;
+const READ_BYTES = 8 * 2 ** 20;
+const PART_BYTES = 16 * 2 ** 20;
 const COPY_BYTES = 64 * 2 ** 20;
 const PER_SLICE = { invocations: 1, messages: 1, stateWriteUnits: 6, stateReadUnits: 9, objectReads: 2 };
 
@@ -28,7 +29,7 @@ interface StageModel {
 export function modelSort(bytes: number, { runBytes = budget.bufferBytes } = {}) {
   const { shards, partitions } = sizeJob([{ size: bytes, divisible: true }], {});
   const runsEach = Math.ceil(bytes / shards / runBytes);
-  const mapReads = Math.ceil(bytes / shards / PART_BYTES);
+  const mapReads = Math.ceil(bytes / shards / READ_BYTES);
   const stages = [stageOf("map", bytes, shards, () => mapReads, runsEach)];
 
   let bands = 1;
