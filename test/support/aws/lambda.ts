@@ -28,6 +28,8 @@ export interface InvokeOptions {
 export class LambdaStandIn {
   /** How long each new process took to load its handler. */
   readonly coldStartsMs: number[] = [];
+  /** From the start of each new process to the end of its first invocation. */
+  readonly firstRepliesMs: number[] = [];
   /** The invocations under way, by request id. */
   readonly running = new Map<string, ChildProcess>();
   readonly codeFolder: string;
@@ -49,6 +51,7 @@ export class LambdaStandIn {
   async invoke<T>(event: object, { hops = 0, aheadMs = 0 }: InvokeOptions = {}): Promise<T> {
     // Lambda may pick any environment. This picks one whose process has died, if there is one.
     const warm = this.leftTmpFolders.length === 0 ? this.idle.pop() : undefined;
+    const startedAt = performance.now();
     const child = warm ?? (await this.coldStart());
     const requestId = randomUUID();
     const timeoutMs = (this.resource.properties.Timeout ?? 3) * 1000;
@@ -58,6 +61,7 @@ export class LambdaStandIn {
       const trace = `Root=${requestId};Lineage=${this.resource.id}:${hops + 1}`;
       child.send({ event, requestId, deadline: Date.now() + timeoutMs, trace, aheadMs }, () => {});
       const reply = await this.nextMessage(child);
+      if (!warm) this.firstRepliesMs.push(performance.now() - startedAt);
       this.idle.push(child);
       if (reply.error) throw new Error(reply.error);
       return reply.result;
