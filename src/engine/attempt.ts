@@ -131,7 +131,7 @@ export class Attempt {
     const committed = commitSlice(item, commit, checkpoint, meter.total(item), meter.ports.clock.now());
     const written = await scheduler.ledger.replace<ShardItem>(item.version, committed);
     if (!written) return { kind: "superseded", stage: stage.name };
-    if (commit.done) await scheduler.afterShardDone(job.id, stage, item.shard);
+    if (commit.done) await scheduler.afterShardDone(job, stage, written);
     else await scheduler.wakeWhenDue(job, stage, written);
     return { kind: "committed", stage: stage.name, done: commit.done };
   }

@@ -21,7 +21,7 @@ export async function passFrontier(
   done: number,
 ): Promise<boolean> {
   const key = { pk: jobKey(job.id).pk, sk: `frontier#${stage.id}` };
-  let frontier = stage.shards > 1 ? await ledger.get<FrontierItem>(key) : undefined;
+  let frontier = await ledger.get<FrontierItem>(key);
   if ((frontier?.run === job.run ? frontier.shard : 0) !== done) return false;
 
   for (let from = done + 1; ; from = frontier.shard + 1) {

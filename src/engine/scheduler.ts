@@ -63,9 +63,12 @@ export class Scheduler {
     await this.ledger.replace<JobItem>(job.version, { ...job, wakeAllAt: undefined });
   }
 
-  async afterShardDone(jobId: string, stage: StageRecord, shard: number): Promise<void> {
+  /** `done` is the shard's item as committed. */
+  async afterShardDone(claimedIn: JobItem, stage: StageRecord, done: ShardItem): Promise<void> {
+    if (stage.shards === 1) return this.endStage(claimedIn, stage, [done]);
+    const { shard } = done;
     // Read after the commit: whoever changed `maxConcurrency` meanwhile saw this shard as unfinished.
-    const job = await this.ledger.existingJob(jobId);
+    const job = await this.ledger.existingJob(claimedIn.id);
     const successor = await nextInLane(this.ledger, job, stage, shard);
     if (successor) await this.wake(job, stage, [successor]);
     if (!(await passFrontier(this.ledger, job, stage, shard))) return;
