@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { cpSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Stage } from "aws-cdk-lib";
 import { Code } from "aws-cdk-lib/aws-lambda";
@@ -10,8 +10,10 @@ import { packageJobs } from "../src/job-files/package-jobs.js";
 import type { Options } from "./options.js";
 
 export interface Bundles {
-  /** Has the handlers `slice.handler` and `api.handler`. */
-  readonly withJobs: Code;
+  /** Has `slice.handler` and the jobs. */
+  readonly slice: Code;
+  /** Has `api.handler` and the jobs. */
+  readonly api: Code;
   /** Has `sweeper.handler`, and none of the user's code. */
   readonly sweeper: Code;
   readonly jobNames: readonly string[];
@@ -21,21 +23,25 @@ export function bundleFunctions(scope: Construct, options: Options): Bundles {
   const folder = resolve(Stage.of(scope)!.assetOutdir, `shardline.${scope.node.addr}`);
   rmSync(folder, { recursive: true, force: true });
 
-  const withJobs = join(folder, "with-jobs");
+  const slice = join(folder, "slice");
   const jobs = packageJobs({
     files: options.jobs,
-    outdir: join(withJobs, JOBS_FOLDER),
-    shardline: join(withJobs, "shardline.mjs"),
+    outdir: join(slice, JOBS_FOLDER),
+    shardline: join(slice, "shardline.mjs"),
     external: options.externalModules,
   });
-  writeFileSync(join(withJobs, JOBS_FOLDER, JOB_LIST), JSON.stringify(jobs));
-  // One build, so that the handlers and the jobs share one copy of Worker and of the errors.
-  bundle(withJobs, { slice: "functions/slice.js", api: "functions/api.js", shardline: "index.js" });
+  writeFileSync(join(slice, JOBS_FOLDER, JOB_LIST), JSON.stringify(jobs));
+  const api = join(folder, "api");
+  cpSync(slice, api, { recursive: true });
+  // Each handler is built with what its jobs import, so that they share one copy of Worker and of the errors.
+  bundle(slice, { slice: "functions/slice.js", shardline: "index.js" });
+  bundle(api, { api: "functions/api.js", shardline: "index.js" });
 
   const sweeper = join(folder, "sweeper");
   bundle(sweeper, { sweeper: "functions/sweeper.js" });
   return {
-    withJobs: Code.fromAsset(withJobs),
+    slice: Code.fromAsset(slice),
+    api: Code.fromAsset(api),
     sweeper: Code.fromAsset(sweeper),
     jobNames: jobs.map(({ name }) => name),
   };
@@ -57,6 +63,13 @@ function bundle(outdir: string, entries: Readonly<Record<string, string>>): void
     target: "node20.19",
     // The SDK's ES modules, unlike its CommonJS, let the operations that we don't call be left out.
     mainFields: ["module", "main"],
+    // The SDK imports it only in a browser, but esbuild would still write it out.
+    external: ["bowser"],
+    // Parsing is the largest part of a cold start. Names stay, for stacks and messages, and lines stay short,
+    // since Node prints the line that an uncaught error comes from.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
     banner: {
       js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
     },

@@ -97,7 +97,7 @@ export class Functions extends Construct {
     const { timeout, maxConcurrency, vpc, vpcSubnets, ephemeralStorageSize, layers } = this.options;
     const secrets = Object.entries(this.options.secrets).map(([name, secret]) => [name, secret.secretArn]);
     return this.createFunction(`Slice${memorySize}`, {
-      code: this.bundles.withJobs,
+      code: this.bundles.slice,
       handler: "slice.handler",
       role: this.sliceRole,
       memorySize,
@@ -117,7 +117,7 @@ export class Functions extends Construct {
   private createApi(): Lambda {
     const { bucket } = this.storage;
     return this.createFunction("Api", {
-      code: this.bundles.withJobs,
+      code: this.bundles.api,
       handler: "api.handler",
       // Listing shows only names. Without it, S3 would call a missing log file forbidden.
       role: this.createRole("ApiRole", [

@@ -4,7 +4,6 @@ import { S3ObjectStore } from "../backends/aws/object-store.js";
 import type { Host, JobCatalog } from "../job/host.js";
 import { importJob } from "../job-files/import-job.js";
 import type { PackagedJob } from "../job-files/package-jobs.js";
-import { announceEnd } from "./announce.js";
 import { type Deployment, JOB_LIST, JOBS_FOLDER, LOG_PREFIX, WORK_PREFIX } from "./deployment.js";
 import { resolveLocation } from "./locations.js";
 import { schedulerPorts } from "./scheduler-ports.js";
@@ -20,7 +19,7 @@ export function createHost(deployment: Deployment): Host {
     maxMemoryBytes: Math.max(...deployment.tiers.map((tier) => tier.memoryBytes)),
     resolveLocation: (location, isFiles) => resolveLocation(deployment, location, isFiles),
     // Only slices call it, but the API must see it to give a new job the stage that does.
-    announce: (job) => announceEnd(deployment.runner, job),
+    announce: async (job) => (await import("./announce.js")).announceEnd(deployment.runner, job),
   };
 }
 

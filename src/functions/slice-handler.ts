@@ -10,7 +10,7 @@ import { createRunner } from "../job/runner.js";
 import { type Holding, HoldingNote, nextCrash, recordCrash } from "./crashes.js";
 import type { Deployment } from "./deployment.js";
 import { createHost } from "./host.js";
-import { Secrets } from "./secrets.js";
+import type { Secrets } from "./secrets.js";
 import { Telemetry } from "./telemetry.js";
 
 export type SliceHandler = (event: SQSEvent, context: Context) => Promise<SQSBatchResponse>;
@@ -73,14 +73,16 @@ export function createSliceHandler(deployment: Deployment): SliceHandler {
 
 function createSliceHost(deployment: Deployment, telemetry: Telemetry): Host {
   const host = createHost(deployment);
-  const secrets = new Secrets(deployment.secrets ?? {});
+  const { secrets: arns = {} } = deployment;
+  let secrets: Secrets | undefined;
   return {
     ...host,
     scratchFolder,
     catalog: {
       // Inside the slice, so that a secret that can't be read fails the job with that cause.
       async load(name) {
-        await secrets.refresh();
+        if (Object.keys(arns).length > 0) secrets ??= new (await import("./secrets.js")).Secrets(arns);
+        await secrets?.refresh();
         return host.catalog.load(name);
       },
     },

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { limits } from "../core/limits.js";
 
 const count = (min: number, max: number = Number.MAX_SAFE_INTEGER): z.ZodNumber =>

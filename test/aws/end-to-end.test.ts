@@ -31,7 +31,7 @@ let intercept: ProxyOptions["intercept"];
 beforeAll(async () => {
   cloud = await deploy({
     props: (stack) => ({
-      jobs: ["wordcount", "obedient", "hungry", "broken"].map(jobFile),
+      jobs: ["wordcount", "obedient", "hungry", "secretive", "broken"].map(jobFile),
       environment: { COLOUR: "green" },
       secrets: { TOKEN: Secret.fromSecretCompleteArn(stack, "Token", SECRET) },
       maxSlicesPerShard: 30,
@@ -242,6 +242,11 @@ describe("a job that fails", () => {
     ]);
     expect(logLines()).toContainEqual(expect.objectContaining({ Retries: 1 }));
     expect(logLines()).toContainEqual(expect.objectContaining({ FailedJobs: 1 }));
+  });
+
+  it("names a #private field and its class", async () => {
+    const { error } = await run("secretive", "a\n");
+    expect(error!.message).toMatch(/Secretive.*#lines/);
   });
 
   it("names a rejection that nothing caught", async () => {

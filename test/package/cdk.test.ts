@@ -36,7 +36,7 @@ it.each([
     .map(({ Properties }) => Properties)
     .find((properties) => properties?.Handler === "slice.handler")!;
   const code = join(assembly, `asset.${Code.S3Key.replace(".zip", "")}`);
-  expect(await readdir(code)).toEqual(expect.arrayContaining(["slice.mjs", "api.mjs"]));
+  expect(await readdir(code)).toEqual(expect.arrayContaining(["slice.mjs", "shardline.mjs"]));
 
   // Away from the project's node_modules, as on Lambda.
   const load = 'console.log((await import("./jobs/wordcount/shardline-job.mjs")).default.name)';

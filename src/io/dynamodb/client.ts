@@ -1,14 +1,14 @@
 import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import type { DynamoDB } from "@aws-sdk/client-dynamodb";
+import type { TableClient } from "./operations.js";
 
 const STALL_MS = 10_000;
 
-const clients = new Map<string, DynamoDB>();
+const clients = new Map<string, TableClient>();
 
 /** Slices share a client and its connections, unless a test has pointed the SDK elsewhere in between. */
-export async function sharedClient(): Promise<DynamoDB> {
-  const sdk = await import("@aws-sdk/client-dynamodb");
+export async function sharedClient(): Promise<TableClient> {
+  const { createTableClient } = await import("./operations.js");
   const { AWS_ENDPOINT_URL_DYNAMODB, AWS_ENDPOINT_URL, AWS_REGION } = process.env;
   const key = [AWS_ENDPOINT_URL_DYNAMODB, AWS_ENDPOINT_URL, AWS_REGION].join();
   if (!clients.has(key)) {
@@ -16,7 +16,7 @@ export async function sharedClient(): Promise<DynamoDB> {
     const agent = { maxSockets: 256 };
     const timeouts = { connectionTimeout: STALL_MS, socketTimeout: STALL_MS };
     const requestHandler = { ...timeouts, httpAgent: agent, httpsAgent: agent };
-    const client = new sdk.DynamoDB({ maxAttempts: 3, requestHandler });
+    const client = createTableClient({ maxAttempts: 3, requestHandler });
     keepProtoAttributes(client);
     clients.set(key, client);
   }
@@ -24,7 +24,7 @@ export async function sharedClient(): Promise<DynamoDB> {
 }
 
 /** The SDK loses the value of an attribute named `__proto__`, so a reply that has one is parsed again. */
-function keepProtoAttributes({ middlewareStack }: DynamoDB): void {
+function keepProtoAttributes({ middlewareStack }: TableClient): void {
   middlewareStack.add(
     (next) => async (request) => {
       const result = await next(request);

@@ -1,6 +1,7 @@
-import type { DynamoDB, KeySchemaElement, TableDescription } from "@aws-sdk/client-dynamodb";
+import type { KeySchemaElement, TableDescription } from "@aws-sdk/client-dynamodb";
 import { JobFailureError, messageOf, ThrottledError } from "../../core/errors.js";
 import { sharedClient } from "./client.js";
+import type { TableClient } from "./operations.js";
 
 const LOCATION = /^dynamodb:\/\/([\w.-]{3,255})\/?$/;
 const THROTTLING = [
@@ -51,7 +52,7 @@ export class Table {
   /** `subject` names the items that the request is about, should DynamoDB find fault with it. */
   async request<T>(
     action: string,
-    send: (client: DynamoDB, options: { abortSignal?: AbortSignal }) => Promise<T>,
+    send: (client: TableClient, options: { abortSignal?: AbortSignal }) => Promise<T>,
     subject = "",
   ): Promise<T> {
     try {

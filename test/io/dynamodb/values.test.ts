@@ -109,17 +109,18 @@ it.each([
 ])("refuses the options %o", (options, message) => expect(() => dynamodb(options as never)).toThrow(message));
 
 it("imports the AWS SDK only when a table is first used", () => {
-  const entryPoints = ["src/io/dynamodb/index.ts"];
-  const { metafile } = buildSync({
-    entryPoints,
+  const { inputs } = buildSync({
+    entryPoints: ["src/io/dynamodb/index.ts"],
     bundle: true,
     packages: "external",
     platform: "node",
     metafile: true,
     write: false,
-  });
-  const imports = Object.values(metafile.outputs).flatMap((output) => output.imports);
-  expect(imports.filter(({ path }) => path.startsWith("@aws-sdk")).map(({ kind }) => kind)).toEqual([
-    "dynamic-import",
-  ]);
+  }).metafile;
+  const loaded = new Set(["src/io/dynamodb/index.ts"]);
+  for (const file of loaded) {
+    for (const { path, kind } of inputs[file]?.imports ?? []) if (kind !== "dynamic-import") loaded.add(path);
+  }
+  expect(loaded).toContain("src/io/dynamodb/client.ts");
+  expect([...loaded].filter((path) => /^@(aws-sdk|smithy)/.test(path))).toEqual([]);
 });
