@@ -126,6 +126,22 @@ describe("reading", () => {
     expect(await read).toEqual(bytes);
   });
 
+  it.each([
+    ["a range", { end: 4000 }],
+    ["a whole object", {}],
+  ])("asks for the rest of %s that stalls, without waiting for the socket's timeout", async (_, range) => {
+    const { location, bytes } = await stored(4000);
+    const faults: Fault[] = ["stall-body"];
+    const proxy = await startProxy(aws.endpoints, { intercept: () => faults.shift() });
+    onTestFinished(() => proxy.stop());
+    const read = aws.connect({ ...proxy.connection, stallMs: 3_600_000 }).objects.read(location, range);
+    while (!proxy.calls.some(({ headers }) => headers.range?.startsWith("bytes=2000-"))) {
+      if (proxy.calls[0]?.status) vi.advanceTimersByTime(100);
+      await sleep(10);
+    }
+    expect(await read).toEqual(bytes);
+  });
+
   it("adds no repeat to the SDK's tries of a throttled read", async () => {
     const { location } = await stored(10);
     const { objects, calls } = await through((call) => {

@@ -15,6 +15,9 @@ import { addressOf, explainS3 } from "./s3-location.js";
 
 /** Requests in a row that may bring no new bytes before a read is given up. */
 const FRUITLESS_TRIES = 4;
+/** A body is stalled after this many ticks with no bytes. No tick passes while this process computes. */
+const SILENT_TICKS = 4;
+const TICK_MS = 500;
 
 export async function statObject(client: S3Client, location: string): Promise<ObjectInfo | undefined> {
   const address = addressOf(location);
@@ -42,7 +45,7 @@ export async function readObject(
   let bytes: Buffer | undefined;
   let filled = 0;
   let pinned = version;
-  for (let fruitless = 0; ; ) {
+  for (let fruitless = 0, isFirst = true; ; isFirst = false) {
     const from = start + filled;
     const range = from === 0 && end === undefined ? undefined : `bytes=${from}-${end ? end - 1 : ""}`;
     const request = getObject(client, { ...addressOf(location), Range: range, IfMatch: pinned });
@@ -62,7 +65,10 @@ export async function readObject(
     pinned = reply.ETag;
     bytes ??= Buffer.allocUnsafeSlow(reply.ContentLength!);
     try {
-      for await (const chunk of reply.Body as Readable) filled += (chunk as Buffer).copy(bytes, filled);
+      // Only the first try is impatient, so that a network that is down for a while doesn't use up the rest.
+      const body = reply.Body as Readable;
+      for await (const chunk of isFirst ? unlessStalled(body) : body)
+        filled += (chunk as Buffer).copy(bytes, filled);
       if (filled === bytes.length) return bytes;
       throw new Error(`S3 sent only ${filled} of ${bytes.length} bytes of ${location}.`);
     } catch (error) {
@@ -85,6 +91,21 @@ function getObject(client: S3Client, input: GetObjectCommandInput): Repeatable<G
     },
     discard: ({ Body }) => (Body as Readable).destroy(),
   };
+}
+
+async function* unlessStalled(body: Readable): AsyncGenerator<Buffer> {
+  let silentTicks = 0;
+  const timer = setInterval(() => {
+    if (++silentTicks === SILENT_TICKS) body.destroy(new Error("S3's reply has stalled."));
+  }, TICK_MS);
+  try {
+    for await (const chunk of body) {
+      silentTicks = 0;
+      yield chunk;
+    }
+  } finally {
+    clearInterval(timer);
+  }
 }
 
 /** S3 has no empty range, but the object must still exist and have the right version. */
