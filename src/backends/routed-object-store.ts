@@ -27,10 +27,10 @@ export class RoutedObjectStore implements ObjectStore {
     return (await this.storeOf(location)).write(location, bytes);
   }
 
-  upload(location: string, signal?: AbortSignal): ObjectUpload {
+  upload(location: string, signal?: AbortSignal, earlierPieces?: readonly StoredObject[]): ObjectUpload {
     let upload: ObjectUpload | undefined;
     const started = async (): Promise<ObjectUpload> => {
-      upload ??= (await this.storeOf(location)).upload(location, signal);
+      upload ??= (await this.storeOf(location)).upload(location, signal, earlierPieces);
       return upload;
     };
     return {

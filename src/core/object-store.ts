@@ -48,7 +48,12 @@ export interface ObjectStore {
   read(location: string, options?: ReadOptions): Promise<Uint8Array>;
   /** Replaces the object atomically and durably. */
   write(location: string, bytes: Uint8Array): Promise<void>;
-  upload(location: string, signal?: AbortSignal): ObjectUpload;
+  /**
+   * `earlierPieces` says that the object is the next piece of a file. A store that can do so without copying then
+   * starts it with the bytes of the last of them, as its size will show. That one may come to read longer than
+   * its `size`, which `compose` goes by.
+   */
+  upload(location: string, signal?: AbortSignal, earlierPieces?: readonly StoredObject[]): ObjectUpload;
   /**
    * The objects under `folder`, which ends in "/", in UTF-8 byte order of their locations.
    * Folder markers are left out, and a folder that doesn't exist is empty.

@@ -34,8 +34,8 @@ export function attemptObjects(
     write: (location, bytes) => writing(() => objects.write(location, bytes)),
     compose: (target, sources, own) => writing(() => objects.compose(target, sources, own)),
     delete: (locations) => writing(() => objects.delete(locations)),
-    upload(location, own) {
-      const upload = objects.upload(location, own);
+    upload(...request) {
+      const upload = objects.upload(...request);
       return {
         write: (chunk) => upload.write(chunk),
         abort: () => upload.abort(),

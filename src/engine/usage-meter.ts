@@ -64,8 +64,8 @@ export class UsageMeter {
           sources.length <= 1 ? 1 : sources.length + 2,
           objects.compose(target, sources, signal),
         ),
-      upload: (location, signal) => {
-        const upload = objects.upload(location, signal);
+      upload: (...request) => {
+        const upload = objects.upload(...request);
         return {
           write: (chunk) => upload.write(chunk),
           abort: () => upload.abort(),

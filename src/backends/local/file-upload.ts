@@ -1,6 +1,7 @@
-import { type FileHandle, open } from "node:fs/promises";
+import { type FileHandle, link, open } from "node:fs/promises";
 import type { ObjectUpload, StoredObject } from "../../core/object-store.js";
 import { explainFileError } from "./file-errors.js";
+import { allowGrowth, claimGrowth } from "./growing-files.js";
 import type { StagedFile } from "./staged-file.js";
 
 /** The kernel would otherwise hold everything until `close`, and the disk would idle while we compute. */
@@ -17,6 +18,8 @@ export class FileUpload implements ObjectUpload {
     private readonly location: string,
     private readonly staged: StagedFile,
     private readonly signal: AbortSignal | undefined,
+    /** If this is a piece of a file that may grow in place, those before it. */
+    private readonly earlierPieces?: readonly StoredObject[],
   ) {}
 
   write(chunk: Uint8Array): Promise<void> {
@@ -37,6 +40,7 @@ export class FileUpload implements ObjectUpload {
       await Promise.all([this.earlySync, handle.datasync()]);
       await handle.close();
       await this.staged.commit();
+      if (this.earlierPieces) await allowGrowth(this.location);
       return { location: this.location, size: this.size };
     });
   }
@@ -46,10 +50,27 @@ export class FileUpload implements ObjectUpload {
     await this.staged.discard();
   }
 
+  private async open(): Promise<FileHandle> {
+    const last = this.earlierPieces?.at(-1);
+    if (last && (await this.takeOver(last))) this.size = this.syncedSize = last.size;
+    return this.staged.create((path) => open(path, "a"));
+  }
+
+  /** False if another attempt came first, or the file system can't give the piece one more name. */
+  private async takeOver(piece: StoredObject): Promise<boolean> {
+    if (!(await claimGrowth(piece))) return false;
+    return this.staged
+      .create((path) => link(piece.location, path))
+      .then(
+        () => true,
+        () => false,
+      );
+  }
+
   private async withFile<T>(action: (handle: FileHandle) => Promise<T>): Promise<T> {
     try {
       this.signal?.throwIfAborted();
-      this.handle ??= await this.staged.create((path) => open(path, "wx"));
+      this.handle ??= await this.open();
       return await action(this.handle);
     } catch (error) {
       await this.abort();

@@ -15,6 +15,7 @@ import { copyObjects } from "../copy-objects.js";
 import { explainFileError, isMissing } from "./file-errors.js";
 import { describeFile, FileLister } from "./file-listing.js";
 import { FileUpload } from "./file-upload.js";
+import { endGrowth } from "./growing-files.js";
 import { StagedFile, sweepStaging, syncFolder } from "./staged-file.js";
 
 /** One read call takes a 32-bit length. */
@@ -66,8 +67,9 @@ export class FileObjectStore implements ObjectStore {
     await upload.close();
   }
 
-  upload(location: string, signal?: AbortSignal): ObjectUpload {
-    return new FileUpload(location, this.stage(location), signal);
+  upload(location: string, signal?: AbortSignal, earlierPieces?: readonly StoredObject[]): ObjectUpload {
+    const mayGrow = this.owns(location);
+    return new FileUpload(location, this.stage(location), signal, mayGrow ? earlierPieces : undefined);
   }
 
   async list(folder: string, options: ListOptions): Promise<ObjectPage> {
@@ -77,7 +79,7 @@ export class FileObjectStore implements ObjectStore {
 
   async compose(target: string, sources: readonly StoredObject[], signal?: AbortSignal): Promise<void> {
     signal?.throwIfAborted();
-    if (sources.length === 1 && (await this.hardLink(sources[0]!.location, target))) return;
+    if (sources.length === 1 && (await this.hardLink(sources[0]!, target))) return;
     await copyObjects(this, sources, this.upload(target, signal), signal);
   }
 
@@ -97,10 +99,11 @@ export class FileObjectStore implements ObjectStore {
   }
 
   /** False if no link can be made, as between two file systems. A copy then meets any real obstacle. */
-  private async hardLink(source: string, target: string): Promise<boolean> {
+  private async hardLink(source: StoredObject, target: string): Promise<boolean> {
     const staged = this.stage(target);
     try {
-      const file = await realpath(source);
+      if (this.owns(source.location) && !(await endGrowth(source))) return false;
+      const file = await realpath(source.location);
       await staged.create((path) => link(file, path));
     } catch {
       await staged.discard();

@@ -15,9 +15,10 @@ export interface Destination {
   abort(): Promise<void>;
 }
 
-/** A shard's file, as one temporary object for each slice that wrote something. */
+/** A shard's file, as a temporary object for each slice that wrote something, or fewer if the store joins them. */
 export class PieceDestination implements Destination {
   private upload: ObjectUpload | undefined;
+  private writtenBytes = 0;
 
   constructor(
     private readonly scratch: Scratch,
@@ -25,7 +26,12 @@ export class PieceDestination implements Destination {
   ) {}
 
   write(bytes: Uint8Array): Promise<void> {
-    this.upload ??= this.scratch.objects.upload(this.scratch.newLocation("output"), this.scratch.signal);
+    const { scratch } = this;
+    if (!this.upload) {
+      this.upload = scratch.objects.upload(scratch.newLocation("output"), scratch.signal, this.pieces);
+      this.writtenBytes = 0;
+    }
+    this.writtenBytes += bytes.length;
     return this.upload.write(bytes);
   }
 
@@ -33,7 +39,8 @@ export class PieceDestination implements Destination {
     if (!this.upload) return;
     const { location, size } = await this.upload.close();
     this.upload = undefined;
-    this.pieces = [...this.pieces, { location, size }];
+    const includesLast = size > this.writtenBytes;
+    this.pieces = [...(includesLast ? this.pieces.slice(0, -1) : this.pieces), { location, size }];
     await this.joinSmallPieces();
   }
 
