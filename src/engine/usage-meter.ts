@@ -66,13 +66,15 @@ export class UsageMeter {
         ),
       upload: (...request) => {
         const upload = objects.upload(...request);
+        // Not the object's size, which may include an earlier piece.
+        let bytes = 0;
         return {
-          write: (chunk) => upload.write(chunk),
-          abort: () => upload.abort(),
-          close: async () => {
-            const object = await upload.close();
-            return this.counted("objectWrites", requestsFor(object.size), object);
+          write(chunk) {
+            bytes += chunk.length;
+            return upload.write(chunk);
           },
+          abort: () => upload.abort(),
+          close: async () => this.counted("objectWrites", requestsFor(bytes), await upload.close()),
         };
       },
     };

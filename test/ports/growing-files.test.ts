@@ -3,7 +3,10 @@ import { link } from "node:fs/promises";
 import fc from "fast-check";
 import { expect, it, vi } from "vitest";
 import { FileObjectStore } from "../../src/backends/local/object-store.js";
+import { MemoryStateStore } from "../../src/backends/memory/state-store.js";
 import type { StoredObject } from "../../src/core/object-store.js";
+import { systemClock } from "../../src/core/ports.js";
+import { UsageMeter } from "../../src/engine/usage-meter.js";
 import { PieceDestination } from "../../src/io/writing/destination.js";
 import { temporaryFolder } from "./temporary-folder.js";
 
@@ -18,6 +21,7 @@ function makeFile() {
   const attempt = (pieces: readonly StoredObject[]) =>
     new PieceDestination({ objects, newLocation, signal: new AbortController().signal }, pieces);
   return {
+    objects,
     attempt,
     async slice(pieces: readonly StoredObject[], text: string) {
       const destination = attempt(pieces);
@@ -48,6 +52,25 @@ it("leaves out what a failed attempt added, whether or not its retry writes", as
   expect(published()).toBe("one ");
   await publish(await slice(first, "two"));
   expect(published()).toBe("one two");
+});
+
+it("is billed for the bytes of each slice, not for the file so far", async () => {
+  const { objects, slice } = makeFile();
+  const earlier = await slice([], "x".repeat(40e6));
+  const meter = new UsageMeter({ objects, state: new MemoryStateStore(), clock: systemClock }, 0);
+  const upload = meter.ports.objects.upload(`${earlier[0]!.location}-next`, undefined, earlier);
+  await upload.write(Buffer.from("more"));
+  expect((await upload.close()).size).toBe(40e6 + 4);
+  expect(meter.total({}).objectWrites).toBe(1);
+});
+
+it("gives back the room that an aborted attempt took", async () => {
+  const { attempt, slice } = makeFile();
+  const first = await slice([], "one");
+  const failing = attempt(first);
+  await failing.write(Buffer.alloc(100_000));
+  await failing.abort();
+  expect(readFileSync(first[0]!.location, "utf8")).toBe("one");
 });
 
 it("keeps a published file from an attempt that is still alive", async () => {

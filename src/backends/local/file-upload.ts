@@ -1,4 +1,4 @@
-import { type FileHandle, link, open } from "node:fs/promises";
+import { type FileHandle, link, open, truncate } from "node:fs/promises";
 import type { ObjectUpload, StoredObject } from "../../core/object-store.js";
 import { explainFileError } from "./file-errors.js";
 import { allowGrowth, claimGrowth } from "./growing-files.js";
@@ -9,6 +9,8 @@ const EARLY_SYNC_BYTES = 8 * 1024 * 1024;
 
 export class FileUpload implements ObjectUpload {
   private handle: FileHandle | undefined;
+  /** The piece whose file this adds to, until `close` has succeeded. */
+  private takenOver: StoredObject | undefined;
   private size = 0;
   private syncedSize = 0;
   /** Stays set if it fails: a later sync wouldn't report the same lost write again. */
@@ -41,18 +43,24 @@ export class FileUpload implements ObjectUpload {
       await handle.close();
       await this.staged.commit();
       if (this.earlierPieces) await allowGrowth(this.location);
+      this.takenOver = undefined;
       return { location: this.location, size: this.size };
     });
   }
 
   async abort(): Promise<void> {
     await Promise.allSettled([this.earlySync, this.handle?.close()]);
+    // The disk may be full, and a retry needs the room.
+    if (this.takenOver) await truncate(this.takenOver.location, this.takenOver.size).catch(() => {});
     await this.staged.discard();
   }
 
   private async open(): Promise<FileHandle> {
     const last = this.earlierPieces?.at(-1);
-    if (last && (await this.takeOver(last))) this.size = this.syncedSize = last.size;
+    if (last && (await this.takeOver(last))) {
+      this.takenOver = last;
+      this.size = this.syncedSize = last.size;
+    }
     return this.staged.create((path) => open(path, "a"));
   }
 
