@@ -45,6 +45,15 @@ it.each([
   expect(signals.map(({ aborted }) => aborted)).toEqual([winner !== 0, winner !== 1]);
 });
 
+it("waits for the first request when its repeat fails", async () => {
+  const send = vi
+    .fn()
+    .mockImplementationOnce(() => new Promise((resolve) => setTimeout(resolve, 600, "slow")))
+    .mockRejectedValueOnce(new Error("socket hang up"));
+  expect(await settled(new Repeater().run({ send, discard() {} }, undefined))).toBe("slow");
+  expect(send).toHaveBeenCalledTimes(2);
+});
+
 it("frees a reply that comes second", async () => {
   const { run, discarded } = service((request) => (request === 0 ? 1000 : 30), { abortable: false });
   expect(await settled(run())).toBe(1);

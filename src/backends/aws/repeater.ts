@@ -22,7 +22,7 @@ export class Repeater {
   private usualTicks = 0;
   private repeats = 0;
 
-  /** The first request to settle decides. `signal` goes on applying to its reply. */
+  /** The first reply decides, or an error of the first request. `signal` goes on applying to its reply. */
   async run<Reply>(request: Repeatable<Reply>, signal: AbortSignal | undefined): Promise<Reply> {
     const sent: { readonly stop: AbortController; readonly reply: Promise<Reply> }[] = [];
     let ticks = 0;
@@ -38,8 +38,10 @@ export class Repeater {
         const stop = new AbortController();
         const reply = request.send(signal ? AbortSignal.any([signal, stop.signal]) : stop.signal, onAnswer);
         const index = sent.push({ stop, reply }) - 1;
-        const onSettled = (): void => decide(index);
-        reply.then(onSettled, onSettled);
+        reply.then(
+          () => decide(index),
+          () => index === 0 && decide(index),
+        );
       };
       timer = setInterval(() => {
         const isOverdue = ++ticks > PATIENCE * (this.usualTicks + 1);
