@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -157,6 +158,21 @@ describe("reading ahead", () => {
     let count = 0;
     for await (const batch of batches(MB + 50, 3 * MB)) count += batch.records.length;
     expect([count, seen.reads, seen.mostInFlight]).toEqual([19_999, 2, 2]);
+  });
+
+  it("gives up the read beside the head when the first batch is all that is wanted", async () => {
+    const objects = await storeOf({ [FILE]: `${"x".repeat(99)}\n`.repeat(20_000) });
+    const [part] = await listAll(text(), objects, FILE);
+    const readNow = objects.read.bind(objects);
+    const givenUp: number[] = [];
+    vi.spyOn(objects, "read").mockImplementation(async (location, options) => {
+      if (options!.start! > 0)
+        givenUp.push(await once(options!.signal!, "abort").then(() => options!.start!));
+      return readNow(location, options);
+    });
+    for await (const _ of readerOf(text(), objects).read({ part: part!, start: 0, end: 2 * MB }, undefined))
+      break;
+    expect(givenUp).toEqual([65_536]);
   });
 
   it("has nothing in flight when the top of the file can't be read", async () => {

@@ -16,12 +16,15 @@ export class EarlyRead {
   }
 
   covers(start: number, end: number): boolean {
-    return start >= this.start && end <= this.end;
+    return !this.stop.signal.aborted && start >= this.start && end <= this.end;
   }
 
-  /** The range must be covered. */
-  async read(start: number, end: number): Promise<Buffer> {
-    return (await this.bytes).subarray(start - this.start, end - this.start);
+  /** The range must be covered. If `signal` fires first, the whole read is given up. */
+  async read(start: number, end: number, signal: AbortSignal | undefined): Promise<Buffer> {
+    const giveUp = (): void => this.stop.abort();
+    signal?.addEventListener("abort", giveUp);
+    const bytes = await this.bytes.finally(() => signal?.removeEventListener("abort", giveUp));
+    return bytes.subarray(start - this.start, end - this.start);
   }
 
   /** Nothing is in flight once it resolves. */

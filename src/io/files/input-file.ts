@@ -103,7 +103,7 @@ export class InputFile {
     if (end <= this.head.length) return this.head.subarray(start, end);
     const { early } = this;
     if (!early?.covers(start, end)) return readPinned(this.context, this.range, start, end, signal);
-    const bytes = await early.read(start, end);
+    const bytes = await early.read(start, end, signal);
     if (end === early.end) this.early = undefined;
     return bytes;
   }
