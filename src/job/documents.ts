@@ -2,6 +2,7 @@ import { crc32 } from "node:zlib";
 import { DamagedDataError } from "../core/errors.js";
 import { fromJsonBytes, toJsonBytes } from "../core/json.js";
 import type { Scratch } from "../core/object-store.js";
+import type { JobItem } from "../engine/items.js";
 
 /**
  * The location of a temporary object that holds JSON after a 4-byte CRC-32, or the JSON itself. That is kept
@@ -9,7 +10,9 @@ import type { Scratch } from "../core/object-store.js";
  */
 export type Document = string | { readonly json: string };
 
-const IN_PLACE_BYTES = 2048;
+// Every slice reads the job's item, and with many at once its size decides how soon DynamoDB throttles them.
+const FACTS_BYTES = 3072;
+const FEW_SHARDS = 100;
 
 export async function storeDocument(scratch: Scratch, label: string, value: unknown): Promise<string> {
   const json = toJsonBytes(value);
@@ -20,10 +23,20 @@ export async function storeDocument(scratch: Scratch, label: string, value: unkn
   return location;
 }
 
-/** For a job's facts: a small value stays in the job's item, which saves each slice that needs it a round trip. */
-export async function placeDocument(scratch: Scratch, label: string, value: unknown): Promise<Document> {
+/**
+ * For a job's facts: a small value stays in the job's item, which saves each slice that needs it a round trip.
+ * `newShards` is the width of a stage that is yet to be added.
+ */
+export async function placeDocument(
+  { scratch, job }: { readonly scratch: Scratch; readonly job: Pick<JobItem, "facts" | "stages"> },
+  label: string,
+  value: unknown,
+  newShards = 0,
+): Promise<Document> {
   const json = JSON.stringify(value);
-  return Buffer.byteLength(json) <= IN_PLACE_BYTES ? { json } : storeDocument(scratch, label, value);
+  const isNarrow = Math.max(newShards, ...job.stages.map(({ shards }) => shards)) <= FEW_SHARDS;
+  const fits = isNarrow && Buffer.byteLength(JSON.stringify(job.facts) + json) <= FACTS_BYTES;
+  return fits ? { json } : storeDocument(scratch, label, value);
 }
 
 export async function loadDocument<T>({ objects, signal }: Scratch, document: Document): Promise<T> {

@@ -50,14 +50,19 @@ it("refuses a damaged document", async () => {
   await fc.assert(property, seeded);
 });
 
-it("keeps a small document in place, and a large one in an object", async () => {
+it.each([
+  ["a small document in place", { isInPlace: true }],
+  ["a large document in an object", { text: "é".repeat(2000) }],
+  ["a small document in an object once the job's facts are large", { facts: { step0: "x".repeat(3060) } }],
+  ["a small document in an object if the job has a wide stage", { shards: 101 }],
+  ["a small document in an object if the job is to have a wide stage", { newShards: 101 }],
+])("keeps %s", async (_, given) => {
+  const { text = "é", facts = {}, shards = 16, newShards = 16, isInPlace = false } = given;
   const scratch = newScratch();
-  const [small, large] = [{ b: 1, a: "é" }, ["é".repeat(1500)]];
-  const inPlace = await placeDocument(scratch, "document", small);
-  expect(await loadDocument(newScratch(), inPlace)).toEqual(small);
-  const stored = await placeDocument(scratch, "document", large);
-  expect(stored).toBeTypeOf("string");
-  expect(await loadDocument(scratch, stored)).toEqual(large);
+  const job = { facts, stages: [{ shards }] };
+  const document = await placeDocument({ scratch, job }, "document", { b: 1, text }, newShards);
+  expect(typeof document !== "string").toBe(isInPlace);
+  expect(await loadDocument(scratch, document)).toEqual({ b: 1, text });
 });
 
 it("gives every byte of every part to exactly one shard, in order", async () => {

@@ -49,7 +49,7 @@ export async function collect(step: Step): Promise<Commit> {
   const shares = await pMap(shareOut(files), (share) => storeDocument(slice.scratch, "files", share), {
     concurrency: 16,
   });
-  const publication = await placeDocument(slice.scratch, "publication", {
+  const publication = await placeDocument(slice, "publication", {
     shares,
     obsolete,
   } satisfies Publication);

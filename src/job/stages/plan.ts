@@ -5,7 +5,7 @@ import { shuffleMemoryBytes } from "../../shuffle/collector.js";
 import { FoldingReducer, Reducer } from "../../worker/reducers.js";
 import { WorkerState } from "../../worker/saved-state.js";
 import type { Worker } from "../../worker/worker.js";
-import { placeDocument, storeDocument } from "../documents.js";
+import { placeDocument } from "../documents.js";
 import { type InputPlan, makePlan } from "../planning/input-plan.js";
 import { type Listing, listParts, NOTHING_LISTED } from "../planning/list-parts.js";
 import { claimFolder } from "../publishing/claims.js";
@@ -17,9 +17,6 @@ import type { SliceLog } from "../slice/slice-log.js";
 import { runHook } from "./hooks.js";
 import { memoryNeeded } from "./memory.js";
 import type { Step } from "./step.js";
-
-/** Every slice reads the job's item, and with more shards its size decides how soon DynamoDB throttles them. */
-const FEW_SHARDS = 100;
 
 /** Checks the job, claims its output, lists its input over as many slices as that takes, and lays out its stages. */
 export async function plan(step: Step, log: SliceLog): Promise<Commit> {
@@ -33,9 +30,8 @@ export async function plan(step: Step, log: SliceLog): Promise<Commit> {
   if (listing.source < step.job.sources.length) return { checkpoint: JSON.stringify(listing), done: false };
 
   const input = await makePlan(slice.scratch, listing.pages, planSettings(step));
-  const keep = input.shards <= FEW_SHARDS ? placeDocument : storeDocument;
   const facts = step.withFacts({
-    plan: await keep(slice.scratch, "plan", input),
+    plan: await placeDocument(slice, "plan", input, Math.max(input.shards, input.partitions)),
     partitions: input.partitions,
   });
   return {

@@ -87,7 +87,7 @@ export async function sampleTask(step: Step, log: SliceLog): Promise<Task> {
       if ("postponedUntil" in commit) return commit;
       if (!commit.done) return { ...commit, counters: {} };
       const { keys } = (JSON.parse(commit.checkpoint) as WorkerCheckpoint<Sample>).sink!;
-      const boundaries = await placeDocument(scratch, "boundaries", chooseBoundaries(keys, partitions));
+      const boundaries = await placeDocument(step.slice, "boundaries", chooseBoundaries(keys, partitions));
       return { ...commit, checkpoint: "{}", counters: {}, sequel: { facts: step.withFacts({ boundaries }) } };
     },
   };
