@@ -89,6 +89,9 @@ export class Attempt {
     const objects = attemptObjects(meter.ports, signal, this.timing.giveUpAt, () => {
       dueAt = this.timing.latestDueAt;
     });
+    // Not asked of the signal each time: each has a layout of its own, so V8 would compile the record loop again.
+    let isStopped = invocation.stop?.aborted === true;
+    invocation.stop?.addEventListener("abort", () => (isStopped = true), { signal });
     const { job, stage, item } = this;
     const prefix = `${jobFolder(workFolder, job)}${stage.id}-${stage.name}/${item.shard}-${random.token()}`;
     let made = 0;
@@ -107,7 +110,7 @@ export class Attempt {
       ledger: scheduler.ledger,
       clock,
       random,
-      isDue: (now) => now >= dueAt || invocation.stop?.aborted === true,
+      isDue: (now) => now >= dueAt || isStopped,
       log: (line) => this.log.add(line),
       reportProgress: (progress, records) => invocation.onProgress?.(progress, records),
     };

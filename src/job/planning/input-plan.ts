@@ -108,7 +108,8 @@ export class PlanWalker {
         const to = from + weightOf(part, this.plan);
         const share = shareOf(part, from, to, interval);
         const number = page.firstPart + offset;
-        if (share && number >= firstPart) ranges.push({ ...share, part, source: page.source, number });
+        // With the spread first, V8 gives each range a layout of its own, and compiles their readers again.
+        if (share && number >= firstPart) ranges.push({ part, source: page.source, number, ...share });
         from = to;
       }
       yield ranges;
@@ -128,7 +129,7 @@ function shareOf(
   }
   const shared = { from: Math.max(from, interval.from), to: Math.min(to, interval.to) };
   return shared.from < shared.to
-    ? { ...shared, start: shared.from - from, end: shared.to - from }
+    ? { start: shared.from - from, end: shared.to - from, ...shared }
     : undefined;
 }
 
