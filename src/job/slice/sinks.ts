@@ -39,11 +39,17 @@ export function shuffleConfigOf(
   return { ...shuffle, partitions, partition: placement, groupBy, combine, sortMemoryBytes, mergeFanIn };
 }
 
-export async function openShuffle(step: Step): Promise<ShuffleIo> {
+/** Records that are in runs have their partitions, so a stage that only reads them needs no range boundaries. */
+export function shuffleIoOf(step: Step, boundaries?: string[]): ShuffleIo {
   const { scratch, clock } = step.slice;
-  const { partitions, boundaries } = step.facts;
-  const loaded = boundaries === undefined ? undefined : await loadDocument<string[]>(scratch, boundaries);
-  return { config: shuffleConfigOf(step, partitions, loaded), scratch, clock };
+  return { config: shuffleConfigOf(step, step.facts.partitions, boundaries), scratch, clock };
+}
+
+/** For a stage that emits into the shuffle. */
+export async function openShuffle(step: Step): Promise<ShuffleIo> {
+  const { boundaries } = step.facts;
+  if (boundaries === undefined) return shuffleIoOf(step);
+  return shuffleIoOf(step, await loadDocument<string[]>(step.slice.scratch, boundaries));
 }
 
 export class ShuffleSink implements Sink<GrowingList<Run>> {

@@ -3,10 +3,9 @@ import { FoldingReducer } from "../../worker/reducers.js";
 import { Worker } from "../../worker/worker.js";
 import type { AnyReducer } from "../define-job.js";
 import { CopyLoop, FoldLoop, ReduceLoop, type ReducePosition } from "../slice/reduce-loops.js";
-import { OutputSink, type OutputState } from "../slice/sinks.js";
+import { OutputSink, type OutputState, shuffleIoOf } from "../slice/sinks.js";
 import type { SliceLog } from "../slice/slice-log.js";
 import { checkpointOf, settingOf, WorkerTask } from "../slice/worker-task.js";
-import { shuffleToRead } from "./shuffle.js";
 import type { Step } from "./step.js";
 
 class NoReducer extends Worker {}
@@ -15,7 +14,7 @@ class NoReducer extends Worker {}
 export async function reduceTask(step: Step, log: SliceLog): Promise<Task> {
   const committed = checkpointOf<OutputState, ReducePosition>(step);
   const setting = settingOf(step, log, committed);
-  const io = shuffleToRead(step);
+  const io = shuffleIoOf(step);
   const sink = new OutputSink(step, setting.context.counted.count, log, committed.sink);
   if (step.job.phases === "map-sort") {
     const loop = new CopyLoop(step, io, committed.position);

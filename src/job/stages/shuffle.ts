@@ -5,7 +5,7 @@ import { SortWorker } from "../../shuffle/sort-worker.js";
 import type { Run, ShuffleIo } from "../../shuffle/types.js";
 import { type GrowingList, itemsOf } from "../slice/growing-list.js";
 import { checkRejectedTotal } from "../slice/rejects.js";
-import { openShuffle, ShuffleSink, type Sink, shuffleConfigOf } from "../slice/sinks.js";
+import { openShuffle, ShuffleSink, type Sink, shuffleIoOf } from "../slice/sinks.js";
 import type { SliceLog } from "../slice/slice-log.js";
 import {
   checkpointOf,
@@ -17,12 +17,6 @@ import {
 import { decodeEmits, type HookEmits } from "./hooks.js";
 import { KeyTypes, type KeyTypesBySource } from "./key-types.js";
 import type { Step } from "./step.js";
-
-/** Records that are in runs have their partitions, so a stage that only reads them needs no range boundaries. */
-export function shuffleToRead(step: Step): ShuffleIo {
-  const { scratch, clock } = step.slice;
-  return { config: shuffleConfigOf(step, step.facts.partitions), scratch, clock };
-}
 
 /** Makes the manifest of runs from the commits of the stage before, and adds a merge stage if one is needed. */
 export async function gatherRuns(step: Step): Promise<Commit> {
@@ -85,7 +79,7 @@ const NO_SINK: Sink = {
 export async function mergeTask(step: Step, log: SliceLog): Promise<Task> {
   const { slice, settings, facts } = step;
   const { sliceRecords = Number.POSITIVE_INFINITY } = settings;
-  const io = shuffleToRead(step);
+  const io = shuffleIoOf(step);
   const committed = checkpointOf(step);
   let progress = 0;
   let runs: Run[] = [];
