@@ -31,6 +31,9 @@ export interface ObjectPage {
   readonly next?: string;
 }
 
+/** S3 bills each part of an upload like a whole object, and an object below this size takes one request in all. */
+export const UPLOAD_PART_BYTES = 16 * 2 ** 20;
+
 /** An object being written. Call one method at a time. */
 export interface ObjectUpload {
   /** Resolves when there is room for more. The chunk is then the caller's again, to reuse. */

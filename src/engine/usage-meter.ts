@@ -1,9 +1,8 @@
-import type { ObjectStore } from "../core/object-store.js";
+import { type ObjectStore, UPLOAD_PART_BYTES } from "../core/object-store.js";
 import type { Ports } from "../core/ports.js";
 import type { StateStore } from "../core/state-store.js";
 import type { Tally } from "../core/tally.js";
 
-const PART_BYTES = 16 * 2 ** 20;
 const units = (value: unknown, unitBytes: number): number =>
   Math.ceil(JSON.stringify(value ?? null).length / unitBytes);
 
@@ -51,7 +50,8 @@ export class UsageMeter {
 
   private meterObjects(objects: ObjectStore): ObjectStore {
     // A multipart write is one request a part, and two more to open and complete it.
-    const requestsFor = (size: number): number => (size <= PART_BYTES ? 1 : Math.ceil(size / PART_BYTES) + 2);
+    const requestsFor = (size: number): number =>
+      size <= UPLOAD_PART_BYTES ? 1 : Math.ceil(size / UPLOAD_PART_BYTES) + 2;
     return {
       stat: (location) => this.counted("objectReads", 1, objects.stat(location)),
       read: (location, options) => this.counted("objectReads", 1, objects.read(location, options)),

@@ -1,9 +1,7 @@
 import type { S3Client } from "@aws-sdk/client-s3";
-import type { ObjectUpload, StoredObject } from "../../core/object-store.js";
+import { type ObjectUpload, type StoredObject, UPLOAD_PART_BYTES } from "../../core/object-store.js";
 import { Multipart, putObject } from "./s3-multipart.js";
 
-/** S3 bills each part like a whole object, and an object below this size takes one request in all. */
-const FIRST_PART_BYTES = 16 * 2 ** 20;
 const PARTS_IN_FLIGHT = 2;
 
 /** Sends parts while the caller goes on writing. They are Buffers, because the SDK can't retry a stream. */
@@ -32,7 +30,7 @@ export class S3Upload implements ObjectUpload {
     this.size += chunk.length;
     for (let offset = 0; offset < chunk.length; ) {
       // Parts double in size every thousand, so that S3's 10,000 are enough for terabytes.
-      this.part ??= Buffer.allocUnsafe(FIRST_PART_BYTES * 2 ** Math.floor(this.partsSent / 1000));
+      this.part ??= Buffer.allocUnsafe(UPLOAD_PART_BYTES * 2 ** Math.floor(this.partsSent / 1000));
       const piece = chunk.subarray(offset, offset + this.part.length - this.filled);
       this.part.set(piece, this.filled);
       this.filled += piece.length;

@@ -1,9 +1,9 @@
+import { UPLOAD_PART_BYTES } from "../../core/object-store.js";
 import type { Tally } from "../../core/tally.js";
 import { localPolicy } from "../../engine/policy.js";
 import { sliceTiming } from "../../engine/slice-timing.js";
 
 const READ_BYTES = 8 * 2 ** 20;
-const WRITE_BYTES = 16 * 2 ** 20;
 const RUN_BYTES = 64 * 2 ** 20;
 /** Planning, gathering, publishing and cleaning. */
 const OTHER_SLICES = 8;
@@ -30,7 +30,7 @@ export function modelUsage(shape: JobShape): Tally {
   const slices = Math.ceil(shards + partitions + (workSeconds * 1000) / sliceMs + OTHER_SLICES);
   const runs = partitions === 0 ? 0 : Math.max(shards, mappedBytes / RUN_BYTES);
   const pieces = Math.min(runs * partitions, MOST_READS_EACH * (runs + partitions));
-  const written = (partitions === 0 ? 2 : 3) * (mappedBytes / WRITE_BYTES);
+  const written = (partitions === 0 ? 2 : 3) * (mappedBytes / UPLOAD_PART_BYTES);
   return {
     invocations: slices,
     messages: slices,

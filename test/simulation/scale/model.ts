@@ -1,3 +1,4 @@
+import { UPLOAD_PART_BYTES } from "../../../src/core/object-store.js";
 import { sumTallies, type Tally } from "../../../src/core/tally.js";
 import { sliceMs } from "../../../src/engine/slice-timing.js";
 import { sizeJob } from "../../../src/job/planning/sizing.js";
@@ -12,7 +13,6 @@ const BYTES_PER_SECOND = 40e6;
 const SLICE_OVERHEAD_SECONDS = 0.2;
 const MEMORY_GB = 1769 / 1024;
 const READ_BYTES = 8 * 2 ** 20;
-const PART_BYTES = 16 * 2 ** 20;
 const COPY_BYTES = 64 * 2 ** 20;
 const PER_SLICE = { invocations: 1, messages: 1, stateWriteUnits: 6, stateReadUnits: 9, objectReads: 2 };
 
@@ -76,7 +76,7 @@ function stageOf(
     scaled(PER_SLICE, slices),
     {
       objectReads: readsOf(slices),
-      objectWrites: Math.ceil(bytes / shards / PART_BYTES) + 2 * Math.max(objects, slices),
+      objectWrites: Math.ceil(bytes / shards / UPLOAD_PART_BYTES) + 2 * Math.max(objects, slices),
       gbSeconds: shardSeconds * MEMORY_GB,
     },
   ]);
