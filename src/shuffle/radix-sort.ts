@@ -100,12 +100,11 @@ class RadixSorter {
   /** Returns how many of their first `depth` bytes the keys share. Unless that is all, the entries are wrong. */
   private scatter(records: Int32Array, partitions: Uint16Array, places: Int32Array, depth: number): number {
     const first = records[0]!;
-    const isOne = places.length === 1;
     let shared = depth;
     for (let i = 0; i < records.length; i++) {
       const record = records[i]!;
       shared = this.sharedBy(first, record, 0, shared);
-      this.take(Entry.WORDS * places[isOne ? 0 : partitions[i]!]!++, record, depth);
+      this.take(Entry.WORDS * places[partitions[i]!]!++, record, depth);
     }
     return shared;
   }
