@@ -2,7 +2,8 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
-import type { Command } from "./measure.js";
+import type { JobStatus, StageStatus } from "../src/job/job-service.js";
+import type { Command, Measurement } from "./measure.js";
 import type { Workload } from "./workloads.js";
 
 export interface Contender {
@@ -29,6 +30,11 @@ export function shardline(name = "Shardline", ...settings: string[]): Contender 
       ],
     }),
   };
+}
+
+/** From what a run of `shardline` printed. */
+export function mapStageOf({ stdout }: Measurement): StageStatus {
+  return (JSON.parse(stdout) as JobStatus).stages.find(({ name }) => name === "map")!;
 }
 
 function script(name: string, file: string, ...flags: string[]): Peer {

@@ -1,5 +1,4 @@
-import type { JobStatus, StageStatus } from "../../src/job/job-service.js";
-import { shardline } from "../contenders.js";
+import { mapStageOf, shardline } from "../contenders.js";
 import { inputFolder } from "../inputs.js";
 import type { Bench } from "../options.js";
 import { race } from "../race.js";
@@ -20,7 +19,7 @@ export function measureOverlap(bench: Bench): Promise<void> {
       const [local] = await race({ ...bench, workload, input }, [
         shardline("on local files", "--shards", "1"),
       ]);
-      const stages = local!.runs.map(({ stdout }) => mapStageOf(JSON.parse(stdout)));
+      const stages = local!.runs.map(mapStageOf);
       const compute =
         median(stages.map((map) => Date.parse(map.endedAt!) - Date.parse(map.startedAt!))) / 1000;
       const transfer = (size * 1e6 + stages[0]!.statistics.bytesOut!) / LINK_BYTES_PER_SECOND;
@@ -36,8 +35,4 @@ export function measureOverlap(bench: Bench): Promise<void> {
     }
     printTable(`A map shard of ${size} MB.`, rows);
   });
-}
-
-function mapStageOf({ stages }: JobStatus): StageStatus {
-  return stages.find(({ name }) => name === "map")!;
 }

@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
-import type { JobStatus } from "../../src/job/job-service.js";
-import { shardline } from "../contenders.js";
+import { mapStageOf, shardline } from "../contenders.js";
 import { inputFolder } from "../inputs.js";
 import { measure } from "../measure.js";
 import type { Bench } from "../options.js";
@@ -13,8 +12,7 @@ export async function measureFloor(bench: Bench): Promise<void> {
   for (const workload of bench.workloads) {
     const input = inputFolder(bench.data, workload.data, bench.size);
     const ours = (await race({ ...bench, workload, input }, [shardline()]))[0]!;
-    const { stages } = JSON.parse(ours.runs[0]!.stdout) as JobStatus;
-    const emits = stages.find(({ name }) => name === "map")!.statistics.recordsOut;
+    const emits = mapStageOf(ours.runs[0]!).statistics.recordsOut;
 
     const argv = [process.execPath, resolve("bench/peers/floor.mjs"), workload.job, input];
     const times: number[] = [];
