@@ -1,14 +1,16 @@
 import { randomBytes } from "node:crypto";
 import { parse } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { SettingsChange } from "../job/settings.js";
 import type {
+  JobChange,
   JobService,
   JobStatus,
   JobSummary,
   LogPage,
+  LogRequest,
   Page,
   PageRequest,
+  RejectedRecord,
   ShardStatus,
   StartRequest,
 } from "../service/job-service.js";
@@ -72,13 +74,18 @@ export class ShardlineClient implements JobService {
   }
 
   /** A page of the job's log, oldest first. Pass its `tail` as `cursor` to follow a running job. */
-  logs(id: string, page?: PageRequest): Promise<LogPage> {
+  logs(id: string, page?: LogRequest): Promise<LogPage> {
     return this.#transport.json("logs", { id, query: { ...page } });
   }
 
   /** Up to 2 MiB of the file that a log entry names, from byte `start`. */
   logFile(id: string, path: string, start?: number): Promise<Uint8Array> {
     return this.#transport.bytes("logFile", { id, query: { path, start } });
+  }
+
+  /** A page of the first 10 to 100 rejected records of each shard. */
+  rejects(id: string, page?: PageRequest): Promise<Page<RejectedRecord>> {
+    return this.#transport.json("rejects", { id, query: { ...page } });
   }
 
   /** Slices that are running finish and commit. */
@@ -102,7 +109,7 @@ export class ShardlineClient implements JobService {
   }
 
   /** The change applies from each shard's next slice. `null` puts a setting back to its default. */
-  changeSettings(id: string, change: SettingsChange): Promise<JobStatus> {
+  changeSettings(id: string, change: JobChange): Promise<JobStatus> {
     return this.#transport.json("changeSettings", { id, body: change });
   }
 }

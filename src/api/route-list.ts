@@ -13,6 +13,7 @@ export const apiRoutes = {
   shards: { method: "GET", path: "/jobs/{id}/shards", readOnly: true },
   logs: { method: "GET", path: "/jobs/{id}/logs", readOnly: true },
   logFile: { method: "GET", path: "/jobs/{id}/log-file", readOnly: true },
+  rejects: { method: "GET", path: "/jobs/{id}/rejects", readOnly: true },
   pause: { method: "POST", path: "/jobs/{id}/pause", readOnly: false },
   resume: { method: "POST", path: "/jobs/{id}/resume", readOnly: false },
   cancel: { method: "POST", path: "/jobs/{id}/cancel", readOnly: false },

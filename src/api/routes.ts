@@ -68,7 +68,7 @@ export function createApi(jobs: JobService): OpenAPIHono {
   });
   add("logs", {
     summary: "Read a job's log, oldest first",
-    query: schemas.pageQuery,
+    query: schemas.logsQuery,
     reply: schemas.logPage,
     run: ({ id, query }) => jobs.logs(id, query),
   });
@@ -77,6 +77,12 @@ export function createApi(jobs: JobService): OpenAPIHono {
     query: schemas.logFileQuery,
     reply: bytes,
     run: ({ id, query }) => jobs.logFile(id, query.path, query.start),
+  });
+  add("rejects", {
+    summary: "List each shard's first rejected records",
+    query: schemas.pageQuery,
+    reply: schemas.rejectPage,
+    run: ({ id, query }) => jobs.rejects(id, query),
   });
   add("pause", { summary: "Pause a job", reply, run: ({ id }) => jobs.pause(id) });
   add("resume", {
@@ -93,7 +99,7 @@ export function createApi(jobs: JobService): OpenAPIHono {
   });
   add("changeSettings", {
     summary: "Change a job's settings; null puts one back to its default",
-    body: schemas.settingsChange,
+    body: schemas.jobChange,
     reply,
     run: ({ id, body }) => jobs.changeSettings(id, body),
   });

@@ -1,16 +1,18 @@
 import { z } from "zod";
 import type { JsonObject } from "../core/json.js";
 import { limits } from "../core/limits.js";
-import { type Settings, type SettingsChange, settingsChangeSchema, settingsSchema } from "../job/settings.js";
+import { type Settings, settingsChangeSchema, settingsSchema } from "../job/settings.js";
 import type {
   Cost,
   Failure,
+  JobChange,
   JobError,
   JobStatus,
   JobSummary,
   LogEntry,
   LogPage,
   Page,
+  RejectedRecord,
   ShardStatus,
   StageStatus,
   StartRequest,
@@ -55,7 +57,13 @@ function nestsWithin(levels: number, value: unknown): boolean {
   return levels > 0 && Object.values(value).every((inner) => nestsWithin(levels - 1, inner));
 }
 
-export const settingsChange = checkedByService<SettingsChange>(settingsChangeSchema);
+export const jobChange = checkedByService<JobChange>(
+  settingsChangeSchema.extend({
+    rejected: location
+      .optional()
+      .describe("A folder for rejected records, for a job that has no place for them."),
+  }),
+);
 
 const locations = z.union([location, z.array(location).min(1).readonly()]);
 
@@ -88,6 +96,12 @@ export const pageQuery = z.strictObject({
 export const shardsQuery = pageQuery.extend({
   stage: queryNumber(count).describe("A stage's id. By default, the current stage."),
 });
+export const logsQuery = pageQuery.extend({
+  filter: z
+    .string()
+    .optional()
+    .describe("Only entries with this text in their stage/shard, event, message or path."),
+});
 export const logFileQuery = z.strictObject({
   path: z.string().min(1).describe("The `file.path` of a log entry."),
   start: queryNumber(count).describe("The offset of the first byte."),
@@ -98,6 +112,7 @@ const failure = schemaOf<Failure>()({
   message: z.string(),
   stack: z.string().optional(),
   record: z.string().optional(),
+  rejected: count.optional(),
 }).meta({ id: "Failure" });
 
 const jobError = schemaOf<JobError>()({ ...failure.shape, stage: z.string(), shard: count });
@@ -119,6 +134,10 @@ const jobSummary = schemaOf<JobSummary>()({
   name: z.string(),
   status: z.enum(["running", "paused", "succeeded", "failed", "cancelled"]),
   settled: z.boolean().describe("True once nothing more will run unless someone asks."),
+  stalled: z.boolean().optional().describe("True if the job has work to do and nothing is doing it."),
+  cleaned: z.boolean(),
+  dryRun: z.boolean().optional(),
+  limit: count.optional().describe("The job reads only this many records of each input."),
   stage: z.string().optional(),
   progress: fraction,
   createdAt: time,
@@ -127,18 +146,21 @@ const jobSummary = schemaOf<JobSummary>()({
 
 export const jobStatus = schemaOf<JobStatus>()({
   ...jobSummary.shape,
+  run: z.string(),
   request: startRequest,
+  overrides: checkedByService<Settings>(settingsSchema),
   counters: tally,
   error: jobError.nullable(),
   notice: z.string().optional(),
   stages: z.array(stageStatus).readonly(),
   secondsLeft: z.number().optional().describe("An estimate for the current stage."),
   rejected: count,
+  uncommittedRejects: count.optional().describe("Those that failed the job before they could be committed."),
+  rejectedFolder: z.string().optional(),
   calls: z
     .object({ inFlight: count, perSecond: z.number(), retries: count, throttledMs: z.number() })
     .optional(),
   skipped: z.object({ files: count, titleLines: count }).optional(),
-  cleaned: z.boolean(),
   cost: schemaOf<Cost>()({ usage: tally, dollars: z.number() }),
 }).meta({ id: "JobStatus" });
 
@@ -152,6 +174,8 @@ const shardStatus = schemaOf<ShardStatus>()({
   progress: fraction,
   counters: tally,
   statistics: tally,
+  workMs: z.number().describe("The time that committed slices worked, without waits."),
+  runningMs: z.number().optional().describe("How long the running slice has worked, at least."),
   lastError: failure.optional(),
   startedAt: time.optional(),
   updatedAt: time.optional(),
@@ -166,10 +190,19 @@ const logEntry = schemaOf<LogEntry>()({
   file: schemaOf<NonNullable<LogEntry["file"]>>()({ path: z.string(), size: count }).optional(),
 }).meta({ id: "LogEntry" });
 
+const rejectedRecord = schemaOf<RejectedRecord>()({
+  stage: z.string(),
+  shard: count,
+  place: z.string(),
+  reason: z.string(),
+  committed: z.boolean(),
+}).meta({ id: "RejectedRecord" });
+
 const next = z.string().optional().describe("The cursor of the next page. Only its absence means the end.");
 
 export const jobPage = schemaOf<Page<JobSummary>>()({ items: z.array(jobSummary), next });
 export const shardPage = schemaOf<Page<ShardStatus>>()({ items: z.array(shardStatus), next });
+export const rejectPage = schemaOf<Page<RejectedRecord>>()({ items: z.array(rejectedRecord), next });
 export const logPage = schemaOf<LogPage>()({
   items: z.array(logEntry),
   next,

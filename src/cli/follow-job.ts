@@ -21,10 +21,10 @@ export async function waitForJob(
   void Promise.allSettled([local?.runOf(id)?.finished]).then(() => pacer.hurry());
   for (;;) {
     const run = local?.runOf(id);
-    const wasStalled = local?.isStalled({ id, settled: false });
+    const wasUnattended = local?.isUnattended(id);
     const status = await jobs.status(id);
     await onStatus?.(run?.uncommitted.addTo(status) ?? status);
-    if (wasStalled || (status.settled && !run)) return status;
+    if (wasUnattended || (status.settled && !run)) return status;
     await pacer.rest();
   }
 }
@@ -111,7 +111,7 @@ export async function pauseAll({ jobs }: Backend, ids: readonly string[]): Promi
 
 async function showDryRun({ jobs }: Backend, { id, request }: JobStatus): Promise<void> {
   const sample: string[] = [];
-  await readLogs(jobs, id, undefined, ({ event, message }) => {
+  await readLogs(jobs, id, { filter: " dry-run " }, ({ event, message }) => {
     if (event === "dry-run" && sample.length < 20) sample.push(message);
   });
   const heldBack = request.output || sample.length > 0 ? " Nothing was sent to the output." : "";

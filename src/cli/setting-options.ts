@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { z } from "zod";
-import { type Settings, type SettingsChange, settingsChangeSchema, settingsSchema } from "../job/settings.js";
+import { type Settings, settingsChangeSchema, settingsSchema } from "../job/settings.js";
+import type { JobChange } from "../service/job-service.js";
 
 const changeableNames = Object.keys(settingsChangeSchema.shape);
 
@@ -21,6 +22,7 @@ export function addSettings(command: Command): Command {
 
 /** Adds a flag for each setting that a started job can change. Each number also takes the word "default". */
 export function addChangeableSettings(command: Command): Command {
+  command.option("--rejected <location>", "a folder for rejected records, if the job has no place for them");
   command.optionsGroup('Settings (each <n> is a number, or "default"):');
   for (const [name, optional] of Object.entries(settingsSchema.shape)) {
     if (!changeableNames.includes(name)) continue;
@@ -45,10 +47,12 @@ export function settingsOf(options: object): Settings | undefined {
   return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
 
-export function changeOf(options: object): SettingsChange | undefined {
-  const given = Object.entries(options).filter(([name]) => changeableNames.includes(name));
-  if (given.length === 0) return undefined;
-  return Object.fromEntries(given.map(([name, value]) => [name, value === "default" ? null : value]));
+export function changeOf(options: object): JobChange | undefined {
+  const change = Object.entries(options).flatMap(([name, value]) => {
+    if (name === "rejected") return [[name, value]];
+    return changeableNames.includes(name) ? [[name, value === "default" ? null : value]] : [];
+  });
+  return change.length > 0 ? Object.fromEntries(change) : undefined;
 }
 
 export function numberParser(schema: z.ZodType): (text: string) => number {

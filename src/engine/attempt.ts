@@ -8,7 +8,15 @@ import type { Invocation, Outcome } from "./invocation.js";
 import type { JobItem, ShardItem, StageRecord, StoredCheckpoint } from "./items.js";
 import { JobLog } from "./job-log.js";
 import { activeStage, hasEnded } from "./job-transitions.js";
-import { type Commit, type Postponement, type Program, type Slice, TaskFailure } from "./program.js";
+import { gainsAfter } from "./pace.js";
+import {
+  type Commit,
+  type Postponement,
+  type Program,
+  type Slice,
+  TaskFailure,
+  type Wait,
+} from "./program.js";
 import type { Scheduler } from "./scheduler.js";
 import { commitSlice, releaseShard } from "./shard-transitions.js";
 import { SliceTimeoutError, type SliceTiming, withinDeadline } from "./slice-timing.js";
@@ -54,13 +62,14 @@ export class Attempt {
       return this.fail(error);
     }
     await this.log.store();
-    return "stored" in result ? this.commit(result, result.stored) : this.release(result.postponedUntil);
+    if ("stored" in result) return this.commit(result, result.stored);
+    return this.release({ notBefore: result.postponedUntil, awaitedRate: result.awaitedRate });
   }
 
-  /** Ends the lease without a commit or a failure, and wakes the shard again at `notBefore`. */
-  async release(notBefore?: number): Promise<Outcome> {
+  /** Ends the lease without a commit or a failure, and wakes the shard again after the wait. */
+  async release(wait?: Wait): Promise<Outcome> {
     const { scheduler, meter } = this.handling;
-    const released = releaseShard(this.item, meter.total(this.item), meter.ports.clock.now(), notBefore);
+    const released = releaseShard(this.item, meter.total(this.item), meter.ports.clock.now(), wait);
     const written = await scheduler.ledger.replace<ShardItem>(this.item.version, released);
     if (written) await scheduler.wakeWhenDue(this.job, this.stage, written);
     return { kind: "dropped", reason: "postponed" };
@@ -151,7 +160,8 @@ export class Attempt {
   private async commit(commit: Commit, checkpoint: StoredCheckpoint): Promise<Outcome> {
     const { scheduler, meter } = this.handling;
     const { job, stage, item } = this;
-    const committed = commitSlice(item, commit, checkpoint, meter.total(item), meter.ports.clock.now());
+    const next = commitSlice(item, commit, checkpoint, meter.total(item), meter.ports.clock.now());
+    const committed = { ...next, gains: gainsAfter(job, stage, item, next) };
     const written = await scheduler.ledger.replace<ShardItem>(item.version, committed);
     if (!written) return { kind: "superseded", stage: stage.name };
     if (commit.done) await scheduler.afterShardDone(job, stage, written);
@@ -164,7 +174,10 @@ export class Attempt {
     const { job, stage, item } = this;
     const { cause: error, details } = thrown instanceof TaskFailure ? thrown : new TaskFailure(thrown, {});
     const recovery = await scheduler.recordFailure(job, stage, item, {
-      failure: describeFailure(error, details.record),
+      failure: {
+        ...describeFailure(error, details.record),
+        ...(details.rejected && { rejected: details.rejected }),
+      },
       wish: recoveryOf(error) ?? details.recovery,
       allowSliceRetry: details.allowSliceRetry ?? item.lease!.allowSliceRetry,
       usage: meter.total(item),

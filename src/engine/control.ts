@@ -43,8 +43,13 @@ export class Control {
     return this.stir(id, cleanJob);
   }
 
-  changeSettings(id: string, change: JsonObject): Promise<JobItem> {
-    return this.stir(id, (job, now) => changeSettings(job, change, now));
+  /** `specFor` gives the spec that goes with the new settings, in the same write, or throws to refuse them. */
+  changeSettings(
+    id: string,
+    change: JsonObject,
+    specFor = (job: JobItem): JsonObject => job.spec,
+  ): Promise<JobItem> {
+    return this.stir(id, (job, now) => ({ ...changeSettings(job, change, now), spec: specFor(job) }));
   }
 
   private async create(request: NewJob): Promise<JobItem> {

@@ -5,7 +5,7 @@ import { type JobItem, type ShardItem, type StageRecord, settingsOf } from "./it
 import { activeStage, capReached } from "./job-transitions.js";
 import { isLaneHead, lanesOf } from "./lanes.js";
 import type { Scheduler } from "./scheduler.js";
-import { attemptsOf, claimShard, hasFailed } from "./shard-transitions.js";
+import { attemptsOf, claimShard, hasFailed, notBeforeOf } from "./shard-transitions.js";
 import { sliceTiming } from "./slice-timing.js";
 
 /** Close to the longest that a timer can be set for. */
@@ -81,7 +81,7 @@ async function obstacleTo(
     await scheduler.failStage(job, stage, shard, { name: "JobFailureError", message: cap });
     return "cap is reached";
   }
-  if (item?.notBefore !== undefined && item.notBefore > now) {
+  if (item && notBeforeOf(item, job, stage) > now) {
     await scheduler.wakeWhenDue(job, stage, item);
     return "shard is backing off";
   }

@@ -65,6 +65,8 @@ export interface Failure {
   readonly stack?: string;
   /** The place of the record being handled, with its first characters. */
   readonly record?: string;
+  /** If the budget of bad records ran out: how many the shard had rejected by then, committed or not. */
+  readonly rejected?: number;
 }
 
 /** The error that failed a job, and the shard in which it arose. */
@@ -81,6 +83,7 @@ export interface EngineSettings {
   readonly maxShardRetries?: number;
   readonly maxConcurrency?: number;
   readonly recordsInFlight?: number;
+  readonly recordsPerSecond?: number;
 }
 
 export interface JobItem extends FormattedItem {
@@ -119,6 +122,8 @@ export interface JobItem extends FormattedItem {
   readonly wakeAllAt?: number;
   readonly createdAt: number;
   readonly resumedAt: number;
+  /** When its settings were last changed. */
+  readonly changedAt?: number;
   readonly endedAt?: number;
 }
 
@@ -134,6 +139,9 @@ export type StoredCheckpoint = { readonly crc: number } & (
   | { readonly text: string }
   | { readonly object: StoredObject }
 );
+
+/** The progress that some consecutive slices made, from the first one's claim until the last one's commit. */
+export type Gain = readonly [from: number, until: number, progress: number];
 
 export interface ShardItem extends FormattedItem {
   readonly run: string;
@@ -156,12 +164,16 @@ export interface ShardItem extends FormattedItem {
   readonly restarts: number;
   readonly lease?: Lease;
   readonly notBefore?: number;
+  /** The `recordsPerSecond` that is the only reason for `notBefore`. Under another rate the shard needn't wait. */
+  readonly awaitedRate?: number;
   /**
    * The `maxConcurrency` at this shard's last claim. Under that limit all earlier shards of its lane were done, so
    * later wake-ups needn't check again.
    */
   readonly laneClearAt?: number;
   readonly progress: number;
+  /** Its latest gains in progress, oldest first. */
+  readonly gains?: readonly Gain[];
   readonly counters: Tally;
   readonly statistics: Tally;
   /** Unlike the counters, this includes failed attempts. */

@@ -170,7 +170,7 @@ export function changeSettings(job: JobItem, change: JsonObject, now: number): J
   const given = Object.entries(change).filter(([, value]) => value !== undefined);
   const merged = Object.entries({ ...job.settings, ...Object.fromEntries(given) });
   const settings = Object.fromEntries(merged.filter(([, value]) => value !== null));
-  return dueToWake({ ...job, settings }, now);
+  return dueToWake({ ...job, settings, changedAt: now }, now);
 }
 
 /**

@@ -42,22 +42,27 @@ export interface Slice {
   reportProgress(progress: number, records: number): void;
 }
 
+/** When the shard's next slice may start. */
+export interface Wait {
+  readonly notBefore?: number;
+  /** Set if nothing but this `recordsPerSecond` calls for the wait, which a change of the rate then ends. */
+  readonly awaitedRate?: number;
+}
+
 /** All of it is committed in one write, or none of it. */
-export interface Commit {
+export interface Commit extends Wait {
   readonly checkpoint: string;
   readonly done: boolean;
   readonly progress?: number;
   /** What this slice adds. */
   readonly counters?: Tally;
   readonly statistics?: Tally;
-  /** The next slice starts no earlier. */
-  readonly notBefore?: number;
   /** Only from the last slice of a stage's only shard. */
   readonly sequel?: Sequel;
 }
 
 /** The slice did nothing, and wants to be tried again later. */
-export interface Postponement {
+export interface Postponement extends Pick<Wait, "awaitedRate"> {
   readonly postponedUntil: number;
 }
 
@@ -82,6 +87,8 @@ export class TaskFailure extends Error {
     readonly details: {
       /** The record being handled. */
       readonly record?: string;
+      /** See `Failure`. */
+      readonly rejected?: number;
       /** Replaces the task's own `allowSliceRetry` for this failure. */
       readonly allowSliceRetry?: boolean;
       /** What to do if the error itself doesn't say. */

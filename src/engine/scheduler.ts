@@ -8,7 +8,7 @@ import { activeStage, failStage, finishStage, hasEnded, pauseJob } from "./job-t
 import { lanesOf, type NumberedShard, nextInLane, startingOrder } from "./lanes.js";
 import { Ledger } from "./ledger.js";
 import type { EnginePolicy } from "./policy.js";
-import { type FailedAttempt, failAttempt } from "./shard-transitions.js";
+import { type FailedAttempt, failAttempt, notBeforeOf } from "./shard-transitions.js";
 
 /** Scheduling touches no objects and no user code, so the API and the sweeper need neither. */
 export type SchedulerPorts = Omit<Ports, "objects">;
@@ -47,8 +47,10 @@ export class Scheduler {
    * Sends a shard's next wake-up. Call it after the commit: the sweeper replaces a lost wake-up, but an early one would
    * find the lease held and be dropped.
    */
-  wakeWhenDue(job: JobItem, stage: StageRecord, item: ShardItem): Promise<void> {
-    const delayMs = Math.max(0, (item.notBefore ?? 0) - this.ports.clock.now());
+  async wakeWhenDue(job: JobItem, stage: StageRecord, item: ShardItem): Promise<void> {
+    // If the rate was changed while the shard was leased, the wake-up that came with the change was dropped.
+    const latest = (item.awaitedRate !== undefined && (await this.ledger.job(job.id))) || job;
+    const delayMs = Math.max(0, notBeforeOf(item, latest, stage) - this.ports.clock.now());
     return this.wake(job, stage, [[item.shard, item]], delayMs);
   }
 

@@ -10,10 +10,11 @@ import {
   type ShardItem,
   type StageRecord,
   type StoredCheckpoint,
+  settingsOf,
   shardKey,
 } from "./items.js";
 import { lanesOf } from "./lanes.js";
-import type { Commit } from "./program.js";
+import type { Commit, Wait } from "./program.js";
 
 const NO_ATTEMPTS: ShardItem["attempts"] = { slices: 0, sliceRetries: 0, shardRetries: 0, throttles: 0 };
 const FROM_THE_START = { slice: 0, progress: 0, counters: {}, statistics: {}, checkpoint: undefined };
@@ -28,6 +29,13 @@ export function attemptsOf(shard: ShardItem | undefined, job: JobItem): ShardIte
 
 export function hasFailed(shard: ShardItem, job: JobItem): boolean {
   return shard.status === "failed" && shard.epoch === job.epoch;
+}
+
+/** The time before which the shard may not run. */
+export function notBeforeOf(shard: ShardItem | undefined, job: JobItem, stage: StageRecord): number {
+  const isVoid =
+    shard?.awaitedRate !== undefined && shard.awaitedRate !== settingsOf(job, stage).recordsPerSecond;
+  return isVoid ? 0 : (shard?.notBefore ?? 0);
 }
 
 export interface Claim {
@@ -59,19 +67,21 @@ export function claimShard(previous: ShardItem | undefined, claim: Claim, now: n
     attempts: attemptsOf(previous, job),
     lease,
     notBefore: undefined,
+    awaitedRate: undefined,
     laneClearAt: lanesOf(job, stage),
     updatedAt: now,
   };
 }
 
 /** Ends the lease and changes nothing else. */
-export function releaseShard(shard: ShardItem, usage: Tally, now: number, notBefore?: number): ShardItem {
+export function releaseShard(shard: ShardItem, usage: Tally, now: number, wait: Wait = {}): ShardItem {
   return {
     ...shard,
     status: "waiting",
     turn: shard.turn + 1,
     lease: undefined,
-    notBefore,
+    notBefore: wait.notBefore,
+    awaitedRate: wait.awaitedRate,
     usage: sumTallies([shard.usage, usage]),
     updatedAt: now,
   };
@@ -85,11 +95,11 @@ export function commitSlice(
   now: number,
 ): ShardItem {
   return {
-    ...releaseShard(shard, usage, now, commit.done ? undefined : commit.notBefore),
+    ...releaseShard(shard, usage, now, commit.done ? {} : commit),
     status: commit.done ? "done" : "waiting",
     slice: shard.slice + 1,
     attempts: { ...shard.attempts, slices: shard.attempts.slices + 1, sliceRetries: 0, throttles: 0 },
-    progress: commit.done ? 1 : Math.round((commit.progress ?? shard.progress) * 1e4) / 1e4,
+    progress: commit.done ? 1 : Math.round((commit.progress ?? shard.progress) * 1e8) / 1e8,
     counters: sumTallies([shard.counters, commit.counters]),
     statistics: sumTallies([shard.statistics, commit.statistics]),
     checkpoint,
@@ -142,7 +152,7 @@ export function failAttempt(
   return {
     recovery: fatal ? "fail-job" : wanted,
     shard: {
-      ...releaseShard(shard, attempt.usage, now, fatal ? undefined : notBefore),
+      ...releaseShard(shard, attempt.usage, now, fatal ? {} : { notBefore }),
       ...(restart && { ...FROM_THE_START, restarts: shard.restarts + 1 }),
       status: fatal ? "failed" : "retrying",
       attempts: used,

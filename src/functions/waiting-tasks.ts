@@ -15,7 +15,7 @@ import type { FormattedItem, JobItem } from "../engine/items.js";
 import { hasEnded } from "../engine/job-transitions.js";
 import type { Scheduler } from "../engine/scheduler.js";
 import type { JobStatus, StartRequest } from "../service/job-service.js";
-import { describeJob } from "../service/status/describe-job.js";
+import { readStatus } from "../service/status/describe-job.js";
 import { TASK_ERRORS } from "./deployment.js";
 
 /** What a task of `runner.task` returns when its job has succeeded. */
@@ -106,7 +106,7 @@ export class WaitingTasks {
       return this.fail(token, "failed", { id, name, message, stage, shard });
     }
     const { ledger, ports } = this.scheduler;
-    const status = await describeJob(job, (stage) => ledger.allShards(job, stage), ports.clock);
+    const status = await readStatus(ledger, job, ports.clock.now());
     const { name, counters, rejected, request } = status;
     const result: JobTaskResult = { id, name, counters, rejected, output: request.output };
     const command = new SendTaskSuccessCommand({ taskToken: token, output: JSON.stringify(result) });

@@ -13,6 +13,8 @@ export interface ShardPosition {
   /** Records read so far from the interval, and from the whole shard. */
   readonly taken: number;
   readonly total: number;
+  /** The size of the shard's ranges before this part. Absent from what 0.1.0 stored. */
+  readonly bytes?: number;
 }
 
 /** One input record behind what `map` was given. */

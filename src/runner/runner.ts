@@ -3,7 +3,7 @@ import type { Slice, Task } from "../engine/program.js";
 import type { Host } from "../service/host.js";
 import type { JobService } from "../service/job-service.js";
 import { Jobs } from "../service/jobs.js";
-import { describeJob } from "../service/status/describe-job.js";
+import { readStatus } from "../service/status/describe-job.js";
 import { giveProcessTo } from "../slice/debug-aids.js";
 import { mapReduceProgram } from "../stages/map-reduce.js";
 
@@ -16,7 +16,7 @@ export interface Runner {
 
 export function createRunner(host: Host): Runner {
   const announce = async ({ job, ledger, clock }: Slice): Promise<void> =>
-    host.announce?.(await describeJob(job, (stage) => ledger.allShards(job, stage), clock));
+    host.announce?.(await readStatus(ledger, job, clock.now()));
   const program = mapReduceProgram(host, announce);
   const task = (slice: Slice): Promise<Task> => {
     if (host.sliceProcess === "own") giveProcessTo(slice);

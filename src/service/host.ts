@@ -7,6 +7,11 @@ import type { JobStatus } from "./job-service.js";
 export interface Host extends StageHost {
   readonly ports: Ports;
   readonly policy: EnginePolicy;
+  /**
+   * Where a job runs only while some process attends to it, whether none does. Without it, a job counts as stalled
+   * once nothing has happened to it for minutes.
+   */
+  isUnattended?(jobId: string): boolean;
   /** Tells the world that a job has ended. Called at least once for each ending. */
   announce?(job: JobStatus): Promise<void>;
 }

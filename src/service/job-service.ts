@@ -51,6 +51,14 @@ export interface JobSummary {
   readonly status: Status;
   /** True once nothing more will run unless someone asks: the closing stages are over too. */
   readonly settled: boolean;
+  /** True if the job has work to do and nothing is doing it. Its `status` stays as it was, and `notice` says more. */
+  readonly stalled?: boolean;
+  /** Whether the job's temporary objects are gone, or going. If so it can't be resumed. */
+  readonly cleaned: boolean;
+  /** True if nothing goes to the output. */
+  readonly dryRun?: boolean;
+  /** Present if the job reads only this many records of each input, so that its output isn't a whole result. */
+  readonly limit?: number;
   /** The stage that is running, or at which the job stopped. */
   readonly stage?: string;
   /** From 0 to 1. */
@@ -71,21 +79,27 @@ export interface Cost {
 export interface JobStatus extends JobSummary {
   /** What the job was started with, its locations made absolute and its settings as they are now. */
   readonly request: StartRequest;
+  /** The settings that were given or changed, without the job file's own. */
+  readonly overrides: Settings;
+  /** The id of this execution, as in the manifests that it writes. */
+  readonly run: string;
   readonly counters: Tally;
   readonly error: JobError | null;
-  /** Why the runner paused the job, or why a closing stage was given up. */
+  /** Why the runner paused the job, why it is stalled, or why a closing stage was given up. */
   readonly notice?: string;
   /** Those that have run and those already planned, in order. */
   readonly stages: readonly StageStatus[];
-  /** An estimate for the current stage. */
+  /** An estimate for the current stage, from its recent pace. */
   readonly secondsLeft?: number;
   readonly rejected: number;
+  /** Further rejected records, which used up the budget and so failed the job before they could be committed. */
+  readonly uncommittedRejects?: number;
+  /** Where the rejected records go if the job succeeds. Absent for a dry run, and if the job has no such place. */
+  readonly rejectedFolder?: string;
   /** For a job that uses `recordsInFlight`, `maxRecordRetries`, `recordTimeoutSeconds` or `context.throttle`. */
   readonly calls?: CallFigures;
   /** Input files left out for a hidden name, and lines skipped as titles above CSV headers. Absent if there are none. */
   readonly skipped?: { readonly files: number; readonly titleLines: number };
-  /** Whether the job's temporary objects are gone, or going. If so it can't be resumed. */
-  readonly cleaned: boolean;
   readonly cost: Cost;
 }
 
@@ -102,6 +116,10 @@ export interface ShardStatus {
   readonly progress: number;
   readonly counters: Tally;
   readonly statistics: Tally;
+  /** The time that its committed slices worked, without waits for a turn, a rate or a resume. */
+  readonly workMs: number;
+  /** How long the slice that is running now has worked, at least. */
+  readonly runningMs?: number;
   readonly lastError?: Failure;
   readonly startedAt?: string;
   readonly updatedAt?: string;
@@ -118,12 +136,34 @@ export interface LogEntry {
   readonly file?: { readonly path: string; readonly size: number };
 }
 
+/** A record that couldn't be read, or that the job's code rejected. Long texts are shortened. */
+export interface RejectedRecord {
+  readonly stage: string;
+  readonly shard: number;
+  readonly place: string;
+  readonly reason: string;
+  /** False for one of the job's `uncommittedRejects`. A resume meets it again. */
+  readonly committed: boolean;
+}
+
+/** New settings for a job that has started. */
+export interface JobChange extends SettingsChange {
+  /** A folder for rejected records, for a job that has no place for them. */
+  readonly rejected?: string;
+}
+
 /** Which page of a list to read. By default, the first. */
 export interface PageRequest {
   /** The `next` of the page before. */
   readonly cursor?: string;
   /** At most 1,000. */
   readonly limit?: number;
+}
+
+/** Which of a log's entries to read. */
+export interface LogRequest extends PageRequest {
+  /** Only those that have this text, in any letter case, in their stage and shard, event, message or file's path. */
+  readonly filter?: string;
 }
 
 /** Part of a list. Pass `next` as the `cursor` to read on. */
@@ -153,7 +193,9 @@ export interface JobService {
   /** Every shard of the stage with that id, pending ones too. By default, of the current stage. */
   shards(id: string, page?: PageRequest & { readonly stage?: number }): Promise<Page<ShardStatus>>;
   /** Oldest first. While the job runs, the last second's entries are held back. */
-  logs(id: string, page?: PageRequest): Promise<LogPage>;
+  logs(id: string, page?: LogRequest): Promise<LogPage>;
+  /** The first 10 to 100 rejected records of each shard, each once, by stage and shard. */
+  rejects(id: string, page?: PageRequest): Promise<Page<RejectedRecord>>;
   /** Up to 2 MiB of a log file, from byte `start`. */
   logFile(id: string, path: string, start?: number): Promise<Uint8Array>;
   /** Slices that are running finish and commit. */
@@ -165,5 +207,5 @@ export interface JobService {
   /** Deletes the temporary objects of a job that has ended. Its status and logs stay. */
   clean(id: string): Promise<JobStatus>;
   /** Changes settings of a job that has started. They apply from each shard's next slice. */
-  changeSettings(id: string, change: SettingsChange): Promise<JobStatus>;
+  changeSettings(id: string, change: JobChange): Promise<JobStatus>;
 }

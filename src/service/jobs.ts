@@ -7,24 +7,29 @@ import type { Ledger } from "../engine/ledger.js";
 import { Scheduler } from "../engine/scheduler.js";
 import { chainOf, shapeOf } from "../job/chain.js";
 import { NAME_PATTERN } from "../job/names.js";
-import type { SettingsChange } from "../job/settings.js";
-import { settingsIn, specOf } from "../plan/spec.js";
+import { type JobSpec, settingsIn, specOf } from "../plan/spec.js";
 import { logFolderOf } from "../slice/local-folders.js";
 import type { Host } from "./host.js";
 import type {
+  JobChange,
   JobService,
   JobStatus,
   JobSummary,
   LogPage,
+  LogRequest,
   Page,
   PageRequest,
+  RejectedRecord,
   ShardStatus,
   StartRequest,
 } from "./job-service.js";
+import { withRejectedFolder } from "./rejected-folder.js";
 import { callFiguresOf } from "./status/call-figures.js";
 import { describeJob, describeShard, summarize } from "./status/describe-job.js";
 import { invalidCursor, readLogs } from "./status/read-logs.js";
-import { ShardCache } from "./status/shard-cache.js";
+import { readRejects } from "./status/read-rejects.js";
+import { ShardCache, type Shards } from "./status/shard-cache.js";
+import { stallOf } from "./status/stalls.js";
 
 const LARGEST_PAGE = 1000;
 const LOG_FILE_BYTES = 2 * 2 ** 20;
@@ -53,7 +58,7 @@ export class Jobs implements JobService {
   }
 
   async status(id: string): Promise<JobStatus> {
-    return this.describe(await this.job(id));
+    return this.observe(await this.job(id));
   }
 
   async list({ cursor, limit = 50 }: PageRequest = {}): Promise<Page<JobSummary>> {
@@ -63,7 +68,7 @@ export class Jobs implements JobService {
     const summaryOf = async ({ id, at }: IndexItem): Promise<JobSummary[]> => {
       // An entry is written first, so it can be left by a start that crashed or lost a race.
       const job = await this.ledger.job(id);
-      return job?.createdAt === at ? [summarize(await this.describe(job))] : [];
+      return job?.createdAt === at ? [summarize(await this.observe(job))] : [];
     };
     return { items: (await pMap(items, summaryOf, { concurrency: 16 })).flat(), next };
   }
@@ -79,8 +84,9 @@ export class Jobs implements JobService {
     const to = Math.min(stage.shards, from + pageSize(page.limit ?? LARGEST_PAGE));
     const items: ShardStatus[] = [];
     let characters = 0;
+    const moment = { now: this.host.ports.clock.now(), isUnattended: this.host.isUnattended?.(id) === true };
     for await (const [shard, item] of this.ledger.shards(job, stage, { from, to })) {
-      items.push(describeShard(job, stage, shard, item));
+      items.push(describeShard(job, stage, shard, item, moment));
       characters += JSON.stringify(items.at(-1)).length;
       if (characters > SHARD_CHARACTERS_PER_PAGE) break;
     }
@@ -88,8 +94,13 @@ export class Jobs implements JobService {
     return { items, next: end < stage.shards ? String(end) : undefined };
   }
 
-  async logs(id: string, { cursor, limit = LARGEST_PAGE }: PageRequest = {}): Promise<LogPage> {
-    return readLogs(this.ledger, await this.job(id), cursor, pageSize(limit), this.host.ports.clock.now());
+  async logs(id: string, { limit = LARGEST_PAGE, ...rest }: LogRequest = {}): Promise<LogPage> {
+    const request = { ...rest, limit: pageSize(limit) };
+    return readLogs(this.ledger, await this.job(id), request, this.host.ports.clock.now());
+  }
+
+  async rejects(id: string, { cursor, limit = 100 }: PageRequest = {}): Promise<Page<RejectedRecord>> {
+    return readRejects(this.ledger, await this.job(id), cursor, pageSize(limit));
   }
 
   async logFile(id: string, path: string, start = 0): Promise<Uint8Array> {
@@ -124,22 +135,34 @@ export class Jobs implements JobService {
     return this.describe(await this.control.clean(checked(id)));
   }
 
-  async changeSettings(id: string, change: SettingsChange): Promise<JobStatus> {
+  async changeSettings(id: string, { rejected, ...change }: JobChange): Promise<JobStatus> {
     const { checkSettings, parseSettingsChange } = await requests();
     const parsed = parseSettingsChange(change);
-    const job = await this.job(id);
-    const { dryRun } = settingsIn({ job, stage: job.stages[0]! });
-    checkSettings({ dryRun, maxBadRecords: parsed.maxBadRecords ?? 0 }, specOf(job).rejectedFolder);
-    return this.describe(await this.control.changeSettings(id, parsed));
+    const specFor = (job: JobItem): JobSpec => {
+      const spec = rejected === undefined ? specOf(job) : withRejectedFolder(this.host, job, rejected);
+      const { dryRun } = settingsIn({ job, stage: job.stages[0]! });
+      checkSettings({ dryRun, maxBadRecords: parsed.maxBadRecords ?? 0 }, spec.rejectedFolder);
+      return spec;
+    };
+    return this.observe(await this.control.changeSettings(checked(id), parsed, specFor));
   }
 
   private job(id: string): Promise<JobItem> {
     return this.ledger.existingJob(checked(id));
   }
 
-  private async describe(job: JobItem): Promise<JobStatus> {
+  /** Like `describe`, and finds out whether the job is stalled. A command that has just set it going needn't ask. */
+  private async observe(job: JobItem): Promise<JobStatus> {
+    const shards = await this.cache.currentShards(job);
+    const stall = stallOf(this.host, job, shards);
+    // Its runner may have finished the job and left since the item was read.
+    const latest = stall ? await this.job(job.id) : job;
+    return latest.version === job.version ? this.describe(job, shards, stall) : this.describe(latest);
+  }
+
+  private async describe(job: JobItem, shards?: Shards, stall?: string): Promise<JobStatus> {
     const { clock } = this.host.ports;
-    const status = await describeJob(job, (stage) => this.cache.shardsOf(job, stage), clock);
+    const status = describeJob(job, shards ?? (await this.cache.currentShards(job)), clock.now(), stall);
     const calls = await callFiguresOf(job, status, this.ledger, clock.now());
     return calls ? { ...status, calls } : status;
   }

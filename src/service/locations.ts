@@ -117,6 +117,6 @@ function contains(outer: string, inner: string): boolean {
   return asFolder(inner).startsWith(asFolder(outer));
 }
 
-function overlap(a: string, b: string): boolean {
+export function overlap(a: string, b: string): boolean {
   return contains(a, b) || contains(b, a);
 }

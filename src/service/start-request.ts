@@ -101,7 +101,7 @@ export function checkSettings(settings: Settings, rejectedFolder: string | undef
   if (settings.maxBadRecords && !rejectedFolder && !settings.dryRun) {
     const message =
       "maxBadRecords needs a place for the rejected records, and the job has no output folder. " +
-      "Name one when starting it, with `rejected` (--rejected).";
+      "Name one with `rejected` (--rejected).";
     throw new RequestError("invalid", message, "rejected");
   }
 }

@@ -1,4 +1,4 @@
-import type { Slice } from "../engine/program.js";
+import type { Slice, Wait } from "../engine/program.js";
 import { settingsIn } from "../plan/spec.js";
 import { Postponed, RateLimit } from "./rate-limit.js";
 
@@ -23,14 +23,14 @@ export class Pacer {
   records = 0;
   /** The same, without the latest admission. */
   recordsBeforeLast = 0;
-  /** When the next slice may start, if the rate ended this one. */
-  notBefore: number | undefined;
   /** Lets a loop overrule the slice's own due time, as one with calls in flight does. */
   adjustDue: ((isDue: boolean, now: number) => boolean) | undefined;
   private readonly maxRecords: number;
   private readonly rate: RateLimit | undefined;
   private readonly booking: number;
   private permits: number;
+  /** When the next slice may start, if the rate ended this one. */
+  private notBefore: number | undefined;
   private lookAt = 1;
   private stride = 1;
   private lookedAt: number;
@@ -58,7 +58,7 @@ export class Pacer {
     return this.rate?.waitMs ?? 0;
   }
 
-  /** Call it before any hook. False if the job's rate leaves no room for a first record until `notBefore`. */
+  /** Call it before any hook. False if the job's rate leaves no room for a first record yet. */
   async start(): Promise<boolean> {
     return this.rate === undefined || this.book();
   }
@@ -104,6 +104,14 @@ export class Pacer {
   /** Reads the clock before the next record. An async call may take any time, however quick those before it were. */
   lookNext(): void {
     this.lookAt = this.records;
+  }
+
+  /** When the next slice may start. `heldUntil` is what the loop asks for, apart from the rate. */
+  nextStart(heldUntil?: number): Wait {
+    const { slice, notBefore } = this;
+    if (notBefore === undefined) return { notBefore: heldUntil };
+    if (heldUntil && heldUntil > slice.clock.now()) return { notBefore: Math.max(heldUntil, notBefore) };
+    return { notBefore, awaitedRate: settingsIn(slice).recordsPerSecond };
   }
 
   /** Gives back what was booked of the job's rate and not used. */

@@ -4,7 +4,7 @@ import { settingsIn } from "../plan/spec.js";
 
 /** A wait up to this long is slept. A longer one ends the slice and becomes a delayed wake-up. */
 const LONGEST_SLEEP_MS = 500;
-/** So that a raised rate takes hold soon, even for a shard that was told to wait for hours. */
+/** A shard that is told to wait for hours asks again this often, since bookings may be given back or worked off sooner. */
 const LONGEST_POSTPONEMENT_MS = 60_000;
 /** About how many times a second, in the whole job, a waiting shard asks again. */
 const ASKS_PER_SECOND = 8;

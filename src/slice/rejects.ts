@@ -1,7 +1,14 @@
 import { createHash } from "node:crypto";
 import { BadRecordError } from "../core/errors.js";
+import { shorten } from "../core/shorten.js";
 import type { OriginalRecord } from "../io/input.js";
 import { append } from "../plan/growing-list.js";
+import {
+  type RejectSample,
+  type RejectSamplesItem,
+  samplesKey,
+  samplesPerShard,
+} from "../plan/reject-samples.js";
 import { kindOf, stepNumberOf } from "../plan/stage-kinds.js";
 import type { PendingFile } from "../plan/stage-results.js";
 import type { Step } from "../plan/step.js";
@@ -9,6 +16,7 @@ import { toJsonLine } from "./json-line.js";
 import type { SliceScope } from "./scope.js";
 
 const LOGGED_PER_SHARD = 10;
+const SAMPLE_TEXT_LENGTH = 400;
 const FLUSH_BYTES = 8 * 2 ** 20;
 
 export interface Rejection {
@@ -31,10 +39,7 @@ export function checkRejectedTotal(step: Step): void {
   const rejected = rejectedInEndedStages(step);
   const { maxBadRecords = 0 } = step.settings;
   if (rejected > maxBadRecords) {
-    throw new BadRecordError(
-      `${rejected} records were rejected, and maxBadRecords is ${maxBadRecords}. ` +
-        "The job's log has samples. Raise the setting and resume to publish the rest.",
-    );
+    throw new BadRecordError(`${rejected} records were rejected, and maxBadRecords is ${maxBadRecords}.`);
   }
 }
 
@@ -44,6 +49,9 @@ export function checkRejectedTotal(step: Step): void {
  */
 export class Rejects {
   count = 0;
+  /** If the budget has run out, the shard's rejects up to and with the one that it had no room for. */
+  countPastBudget: number | undefined;
+  private readonly samples: RejectSample[] = [];
   private readonly files: Map<string, PendingFile>;
   private readonly waiting = new Map<string, { chunks: Uint8Array[]; records: number }>();
   private waitingBytes = 0;
@@ -65,7 +73,16 @@ export class Rejects {
     const { maxBadRecords = 0 } = settings;
     const inShard = (slice.statistics.rejected ?? 0) + ++this.count;
     // Other shards' rejects aren't known yet. The whole job's total is checked before anything is published.
-    if (inShard + rejectedInEndedStages(step) > maxBadRecords) {
+    const isPastBudget = inShard + rejectedInEndedStages(step) > maxBadRecords;
+    if (!this.countPastBudget && (isPastBudget || inShard <= samplesPerShard(slice.stage))) {
+      this.samples.push({
+        number: inShard - 1,
+        place: shorten(place, SAMPLE_TEXT_LENGTH),
+        reason: shorten(reason, SAMPLE_TEXT_LENGTH),
+      });
+    }
+    if (isPastBudget) {
+      this.countPastBudget ??= inShard;
       const advice =
         maxBadRecords === 0
           ? "To set bad records aside instead, raise maxBadRecords."
@@ -105,6 +122,27 @@ export class Rejects {
     this.waiting.clear();
     this.waitingBytes = 0;
     return [...this.files.values()];
+  }
+
+  /** Call it before the commit. */
+  async storeSamples(): Promise<void> {
+    if (this.count === 0) return;
+    const { job, stage, shard, turn, statistics, ledger } = this.scope.slice;
+    const key = samplesKey(job, stage.id, shard);
+    await ledger.update<RejectSamplesItem>(key, (stored) => {
+      if (stored && stored.turn > turn) return undefined;
+      const earlier = stored?.samples ?? [];
+      const committed = earlier.filter(({ number }) => number < (statistics.rejected ?? 0));
+      if (this.samples.length === 0 && committed.length === earlier.length) return undefined;
+      return {
+        ...key,
+        expiresAt: job.expiresAt,
+        stage: stage.id,
+        shard,
+        turn,
+        samples: [...committed, ...this.samples],
+      };
+    });
   }
 
   private gather(name: string, bytes: Uint8Array, header?: Uint8Array): void {

@@ -86,7 +86,7 @@ export class WorkerTask<W extends Worker, SinkState> implements Task {
   }
 
   async run(): Promise<Commit | Postponement> {
-    const { slice, context } = this.setting;
+    const { slice, context, rejects } = this.setting;
     const { loop, sink } = this.parts;
     const pacer = new Pacer(
       slice,
@@ -97,7 +97,9 @@ export class WorkerTask<W extends Worker, SinkState> implements Task {
     let record: string | undefined;
     const attempt = async (): Promise<Commit | Postponement> => {
       try {
-        return (await pacer.start()) ? await this.runSlice(pacer) : { postponedUntil: pacer.notBefore! };
+        if (await pacer.start()) return await this.runSlice(pacer);
+        const { notBefore, awaitedRate } = pacer.nextStart();
+        return { postponedUntil: notBefore!, awaitedRate };
       } catch (error) {
         record = context.current?.describe();
         this.outlet.disconnect(this.state.worker);
@@ -119,7 +121,10 @@ export class WorkerTask<W extends Worker, SinkState> implements Task {
         return { checkpoint, done: false, notBefore: context.retryAt };
       }
       const allowSliceRetry = this.outlet.emitted === 0 ? this.allowsRetryBeforeEmit : this.allowSliceRetry;
-      throw new TaskFailure(error, { record, allowSliceRetry });
+      const rejected = rejects.countPastBudget;
+      // They will never be committed, and they are what the user must look at.
+      if (rejected) await rejects.storeSamples().catch(() => {});
+      throw new TaskFailure(error, { record, allowSliceRetry, rejected });
     }
   }
 
@@ -160,6 +165,7 @@ export class WorkerTask<W extends Worker, SinkState> implements Task {
     if (!fields && waited && this.state.save() !== saved) throw tooLate(`A field of ${name} was changed`);
 
     const rejected = await rejects.flush();
+    await rejects.storeSamples();
     const checkpoint = (): WorkerCheckpoint<SinkState, unknown> => ({
       worker: saved,
       position: end.position,
@@ -175,6 +181,7 @@ export class WorkerTask<W extends Worker, SinkState> implements Task {
     const statistics: Tally = {
       ...closed.statistics,
       recordsIn: end.recordsIn,
+      ...(end.bytesIn && { bytesIn: end.bytesIn }),
       recordsOut: outlet.emitted,
       ...(rejects.count > 0 && { rejected: rejects.count }),
       ...(end.titleLines && { titleLines: end.titleLines }),
@@ -191,7 +198,7 @@ export class WorkerTask<W extends Worker, SinkState> implements Task {
       progress: loop.progress(),
       counters: context.counted.toTally(),
       statistics,
-      notBefore: end.notBefore ?? pacer.notBefore,
+      ...pacer.nextStart(end.notBefore),
     };
   }
 

@@ -2,7 +2,7 @@ import pMap from "p-map";
 import { JobFailureError } from "../core/errors.js";
 import { OWN_FOLDER } from "../core/object-store.js";
 import type { Sequel } from "../engine/items.js";
-import type { Commit, Slice } from "../engine/program.js";
+import type { Commit, Postponement, Slice } from "../engine/program.js";
 import { placeDocument, storeDocument } from "../plan/documents.js";
 import { itemsOf } from "../plan/growing-list.js";
 import { FINISHED, resultsOf, shardRejects } from "../plan/stage-results.js";
@@ -13,19 +13,24 @@ import type { Delivery } from "../table/delivery.js";
 import { identityOf, pathsAbove } from "../table/folder-change.js";
 import { MANIFEST_NAME, manifestOf } from "../table/manifest.js";
 import { keepsFiles, skipsConsumed } from "../table/modes.js";
-import { intentsOf, outputFactsOf } from "./check-outputs.js";
+import { checkOutputs, intentsOf, outputFactsOf } from "./check-outputs.js";
 import { deliveriesOf } from "./deliveries.js";
 import { type Destination, type Publication, type PublishedFile, sizeOf } from "./publication.js";
 
 const FILES_PER_SHARD = 32;
 const BYTES_PER_SHARD = 128 * 2 ** 20;
 const MOST_SHARDS = 1000;
+const WAIT_FOR_OUTPUT_MS = 500;
 
 /** The last chance to cancel: names the job's files, and shares them among the publish shards. */
-export async function collect({ step, slice }: SliceScope): Promise<Commit> {
+export async function collect({ step, slice, machine }: SliceScope): Promise<Commit | Postponement> {
   const { spec, isLast, settings } = step;
   checkRejectedTotal(step);
   if (isLast && (settings.dryRun || spec.folders.length === 0)) return FINISHED;
+  // A folder for rejected records that was named after planning hasn't been looked at yet.
+  const isUnchecked = isLast && outputFactsOf(slice.job)?.identities.length === 0;
+  if (isUnchecked && !(await checkOutputs(step, slice, machine)))
+    return { postponedUntil: slice.clock.now() + WAIT_FOR_OUTPUT_MS };
 
   const deliveries: Delivery[] | Sequel = await deliveriesOf(step, slice);
   if (!Array.isArray(deliveries)) return { ...FINISHED, sequel: deliveries };

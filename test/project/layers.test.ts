@@ -75,7 +75,12 @@ it("lets the dashboard reach jobs only through the HTTP API", () => {
   const outside = imports.filter(
     ({ file, target }) => folderOf(file) === "src/dashboard" && folderOf(target) !== "src/dashboard",
   );
-  expect(outside.filter(({ typeOnly, target }) => !typeOnly && !/^src\/(api|core)\//.test(target))).toEqual(
-    [],
-  );
+  // What it shares with the command is pure: those files import nothing but types.
+  const isPure = (path: string) => imports.every(({ file, typeOnly }) => file !== path || typeOnly);
+  const isShared = (path: string) => /^src\/service\/status\//.test(path) && isPure(path);
+  expect(
+    outside.filter(
+      ({ typeOnly, target }) => !typeOnly && !isShared(target) && !/^src\/(api|core)\//.test(target),
+    ),
+  ).toEqual([]);
 });

@@ -41,7 +41,7 @@ export const BROKEN_RULES: readonly BrokenRule[] = [
     "if (item?.lease) {",
     "if (item?.lease?.until <= now) {",
   ]),
-  broken("3", "a shard that is backing off runs", [HANDLER, "item.notBefore > now", "false"]),
+  broken("3", "a shard that is backing off runs", [HANDLER, "notBeforeOf(item, job, stage) > now", "false"]),
   broken("3", "a paused job runs", [JOBS, 'if (job.status === "paused") return undefined;', ""]),
   broken(
     "3",

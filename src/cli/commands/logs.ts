@@ -13,6 +13,7 @@ import { readLogs } from "../read-logs.js";
 interface LogsOptions extends BackendOptions {
   readonly follow?: boolean;
   readonly event?: string;
+  readonly filter?: string;
   readonly files?: string;
 }
 
@@ -23,6 +24,10 @@ export const logsCommand: Command = backendCommand("logs")
   .argument("<id>")
   .option("-f, --follow", "go on until the job stops; with --json, one entry a line")
   .option("--event <name>", "only the entries of this event, such as retry or rejected")
+  .option(
+    "--filter <text>",
+    "only the entries with this text in their stage/shard, event, message or file path",
+  )
   .option("--files <folder>", "also fetch what the job wrote to context.logDir, into this folder")
   .action((id: string, options: LogsOptions) =>
     withBackend(options, async (backend) => {
@@ -36,7 +41,7 @@ export const logsCommand: Command = backendCommand("logs")
         else items.push(entry);
       };
       const catchUp = async (): Promise<void> => {
-        cursor = await readLogs(backend.jobs, id, cursor, visit);
+        cursor = await readLogs(backend.jobs, id, { cursor, filter: options.filter }, visit);
       };
       await (options.follow ? waitForJob(backend, id, catchUp) : catchUp());
       if (options.json && !options.follow) terminal.printJson({ items });

@@ -1,8 +1,18 @@
 import { sumTallies } from "../../core/tally.js";
 import { distFolder } from "../../job-files/package-folder.js";
-import type { JobError, JobStatus, StageStatus } from "../../service/job-service.js";
+import type { JobError, JobStatus, RejectedRecord, StageStatus } from "../../service/job-service.js";
+import { caveatsOf, labelsOf, stateOf } from "../../service/status/labels.js";
 import type { Backend } from "../backend.js";
-import { byteSize, dollars, duration, exactCount, percent, plural, secondsBetween } from "./quantities.js";
+import {
+  byteSize,
+  dollars,
+  duration,
+  exactCount,
+  exactSum,
+  percent,
+  plural,
+  secondsBetween,
+} from "./quantities.js";
 import { callFacts, isWorthShowing } from "./stages.js";
 import { indent, oneLine, table } from "./text.js";
 
@@ -10,7 +20,7 @@ const timeUses = { readMs: "reading", userMs: "user code", sortMs: "sorting", wr
 
 /** How a job stands, for the end of a run. */
 export function briefReport(status: JobStatus, backend: Backend): string {
-  const hasOutput = status.status === "succeeded" && !status.request.settings?.dryRun;
+  const hasOutput = status.status === "succeeded" && !status.dryRun;
   const facts = [
     ...(hasOutput ? outputFacts(status) : []),
     ...rejections(status),
@@ -20,7 +30,14 @@ export function briefReport(status: JobStatus, backend: Backend): string {
   return paragraphs(headline(status), table(facts), counters(status), ...trouble(status, backend));
 }
 
-export function fullReport(status: JobStatus, backend: Backend): string {
+/** What `status` reads beside the job's status. */
+export interface Details {
+  /** Rows for a table of facts. */
+  readonly outliers: readonly string[][];
+  readonly rejects: readonly RejectedRecord[];
+}
+
+export function fullReport(status: JobStatus, { outliers, rejects }: Details, backend: Backend): string {
   const { job, input, settings = {} } = status.request;
   const inputs =
     typeof input === "string" || Array.isArray(input)
@@ -31,7 +48,7 @@ export function fullReport(status: JobStatus, backend: Backend): string {
   const facts = [
     ["Job", job],
     ...inputs.map((location) => ["Input", location]),
-    ...outputFacts(status),
+    ...(status.dryRun ? [] : outputFacts(status)),
     ["Settings", pairs(settings).join(", ")],
     ["Started", status.createdAt],
     ...rejections(status),
@@ -59,18 +76,23 @@ export function fullReport(status: JobStatus, backend: Backend): string {
     headline(status),
     table(facts.filter(([, value]) => value)),
     table([heading, ...status.stages.filter(isWorthShowing).map(stageRow)], [2, 3, 4, 5, 6, 7, 8]),
+    table(outliers),
     counters(status),
+    firstRejects(rejects),
     ...trouble(status, backend),
   );
 }
 
-function headline({ id, status, stage, progress, secondsLeft, createdAt, endedAt }: JobStatus): string {
+function headline(job: JobStatus): string {
+  const { status, stage, progress, secondsLeft, createdAt, endedAt } = job;
+  const labels = labelsOf(job);
+  const id = labels.length > 0 ? `${job.id} (${labels.join(", ")})` : job.id;
   const took = duration(secondsBetween(createdAt, endedAt));
   if (status === "succeeded") return `Job ${id} succeeded in ${took}.`;
   if (status === "failed") return `Job ${id} failed after ${took}.`;
   if (status === "cancelled") return `Job ${id} was cancelled.`;
   const left = secondsLeft === undefined ? "" : ` About ${duration(secondsLeft)} left in this stage.`;
-  return `Job ${id} is ${status} at ${stage}, ${percent(progress)} done.${status === "running" ? left : ""}`;
+  return `Job ${id} is ${stateOf(job)} at ${stage}, ${percent(progress)} done.${left}`;
 }
 
 function stageRow({
@@ -123,12 +145,16 @@ function outputFacts({ request: { output, outputs } }: JobStatus): string[][] {
   return (outputs ? pairs(outputs) : output ? [output] : []).map((location) => ["Output", location]);
 }
 
-function rejections({ rejected, request, status }: JobStatus): string[][] {
-  const isPublished = status === "succeeded" && !request.settings?.dryRun;
-  const folder =
-    Object.values(request.outputs ?? {}).find((location) => location.endsWith("/")) ?? request.output;
-  const place = isPublished ? `, in ${request.rejected ?? `${folder}_rejected/`}` : "";
-  return rejected > 0 ? [["Rejected", `${plural(rejected, "record")}${place}`]] : [];
+function rejections({ rejected, uncommittedRejects = 0, rejectedFolder, status }: JobStatus): string[][] {
+  const total = rejected + uncommittedRejects;
+  const place = status === "succeeded" && rejectedFolder ? `, in ${rejectedFolder}` : "";
+  const uncommitted = uncommittedRejects > 0 ? `, ${exactCount(uncommittedRejects)} not committed` : "";
+  return total > 0 ? [["Rejected", `${plural(total, "record")}${uncommitted}${place}`]] : [];
+}
+
+function firstRejects(rejects: readonly RejectedRecord[]): string {
+  const lines = rejects.map(({ place, reason }) => oneLine(`${place}: ${reason}`));
+  return lines.length > 0 ? `First rejected records\n${indent(lines.join("\n"))}` : "";
 }
 
 function callRows(status: JobStatus): string[][] {
@@ -148,12 +174,13 @@ export function skips(skipped: JobStatus["skipped"], where = ""): string[][] {
 }
 
 function counters(status: JobStatus): string {
-  const rows = Object.entries(status.counters).map(([name, amount]) => [name, exactCount(amount)]);
+  const rows = Object.entries(status.counters).map(([name, amount]) => [name, exactSum(amount)]);
   return rows.length > 0 ? `Counters\n${indent(table(rows, [1]))}` : "";
 }
 
 function trouble(status: JobStatus, backend: Backend): string[] {
-  return [status.error ? failure(status.error) : "", status.notice ?? "", nextSteps(status, backend)];
+  const { error, notice = "" } = status;
+  return [error ? failure(error) : "", caveatsOf(status).join("\n"), notice, nextSteps(status, backend)];
 }
 
 function failure({ stage, shard, record, name, message, stack = "" }: JobError): string {
@@ -165,15 +192,19 @@ function failure({ stage, shard, record, name, message, stack = "" }: JobError):
   return `In stage ${stage}, shard ${shard}:\n${indent(lines.join("\n"))}`;
 }
 
-export function nextSteps(status: JobStatus, { commandLine, local }: Backend): string {
+export function nextSteps(status: JobStatus, { commandLine }: Backend): string {
   const { id } = status;
   const resume = commandLine("resume", id);
   if (status.status === "failed" && !status.cleaned) {
     // A job that failed in planning has no work to keep, so there is no advice to resume it.
     if (status.stages[0]?.status !== "done") return "";
+    const folder = status.rejectedFolder || status.dryRun ? [] : ["--rejected", "FOLDER"];
     const goOn =
       status.error?.name === "BadRecordError"
-        ? ["To set bad records aside and go on:", commandLine("resume", id, "--max-bad-records", "N")]
+        ? [
+            "To set bad records aside and go on:",
+            commandLine("resume", id, "--max-bad-records", "N", ...folder),
+          ]
         : status.error?.name === "ObjectChangedError"
           ? ["If the file's content is the same:", commandLine("resume", id, "--accept-touched-input")]
           : ["To go on from the last commits:", resume];
@@ -186,9 +217,8 @@ export function nextSteps(status: JobStatus, { commandLine, local }: Backend): s
   if (status.status === "paused" && status.notice?.includes("accept-changed-code")) {
     return `To go on with the new code: ${commandLine("resume", id, "--accept-changed-code")}`;
   }
-  const isStalled = local?.isStalled(status);
-  if (status.status === "paused" || (isStalled && status.status === "running")) return `To go on: ${resume}`;
-  return isStalled ? `To finish cleaning up: ${commandLine("clean", id)}` : "";
+  if (status.status === "paused" || stateOf(status) === "stalled") return `To go on: ${resume}`;
+  return status.stalled ? `To finish cleaning up: ${commandLine("clean", id)}` : "";
 }
 
 function pairs(values: object): string[] {

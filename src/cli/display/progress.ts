@@ -21,7 +21,8 @@ interface Sample {
 /** Shows a job's statuses as they come: redrawn in place on a terminal, and as plain lines in a pipe. */
 export class ProgressDisplay {
   private samples: Sample[] = [];
-  private sampledStage: number | undefined;
+  /** The stage and settings that the samples are of. The pace under others says nothing. */
+  private sampled: string | undefined;
   /** The stages whose end has been told, or that had ended before the first status. */
   private told: Set<number> | undefined;
   private plainLineAt = Date.now();
@@ -31,7 +32,7 @@ export class ProgressDisplay {
   async show(status: JobStatus): Promise<void> {
     this.explainWait(status);
     const running = status.stages.find((stage) => stage.status === "running");
-    const pace = running && !status.settled ? this.paceOf(running) : [];
+    const pace = running && !status.settled ? this.paceOf(running, status) : [];
     if (!terminal.isLive) return this.showPlain(status, running, pace);
 
     const rows = status.stages
@@ -76,14 +77,15 @@ export class ProgressDisplay {
   }
 
   /** The rate and the time left, each once it is known. */
-  private paceOf(stage: StageStatus): string[] {
+  private paceOf(stage: StageStatus, { request }: JobStatus): string[] {
     const now: Sample = {
       at: Date.now(),
       records: stage.statistics.recordsIn ?? 0,
       progress: stage.progress,
     };
-    if (stage.id !== this.sampledStage) this.samples = [];
-    this.sampledStage = stage.id;
+    const subject = JSON.stringify([stage.id, request.settings]);
+    if (subject !== this.sampled) this.samples = [];
+    this.sampled = subject;
     this.samples = [...this.samples.filter(({ at }) => now.at - at <= RATE_WINDOW_MS), now];
 
     const then = this.samples[0]!;

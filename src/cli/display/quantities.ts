@@ -14,6 +14,11 @@ export function exactCount(count: number): string {
   return String(count).replace(/^-?\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
 }
 
+/** A user's counter, without the noise that adding fractions leaves. */
+export function exactSum(sum: number): string {
+  return exactCount(Number(Math.abs(sum) >= 1e10 ? sum.toFixed(2) : sum.toPrecision(12)));
+}
+
 export function plural(count: number, noun: string): string {
   return `${exactCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

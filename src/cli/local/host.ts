@@ -28,7 +28,7 @@ export class LocalHost {
   }
 
   /** Two jobs from one file may be on different versions of it, so each gets a runner with its own catalog. */
-  runner(queue: Queue, catalog: JobCatalog): Runner {
+  runner(queue: Queue, catalog: JobCatalog, isUnattended = (_id: string): boolean => false): Runner {
     return createRunner({
       ports: { ...this.ports, queue },
       catalog,
@@ -38,6 +38,7 @@ export class LocalHost {
       scratchFolder: this.scratchFolder,
       sliceProcess: "own",
       isAbandoned: (jobId) => !new Runners(this.folder.runners).runsElsewhere(jobId),
+      isUnattended,
       maxMemoryBytes: poolMemoryBytes,
       resolveLocation: (location, isFiles) =>
         isFiles ? this.apartFromState(resolveFiles(location)) : location,

@@ -6,16 +6,18 @@ import { Runners } from "../../backends/local/runners.js";
 import type { StateFolder } from "../../backends/local/state-folder.js";
 import { messageOf, RequestError } from "../../core/errors.js";
 import type { Queue } from "../../core/queue.js";
-import type { SettingsChange } from "../../job/settings.js";
 import type { JobSnapshot } from "../../job-files/snapshot-job.js";
 import type { Runner } from "../../runner/runner.js";
 import type {
+  JobChange,
   JobService,
   JobStatus,
   JobSummary,
   LogPage,
+  LogRequest,
   Page,
   PageRequest,
+  RejectedRecord,
   ShardStatus,
   StartRequest,
 } from "../../service/job-service.js";
@@ -23,8 +25,6 @@ import { LocalHost } from "./host.js";
 import { abandonDeadLeases, JobExecution, type Machine } from "./job-execution.js";
 
 type ResumeOptions = Parameters<JobService["resume"]>[1];
-
-const STALLED = "No process is running this job: the one that was has ended. Resume the job to go on.";
 
 /**
  * A queue that drops wake-ups. Commands needn't send any: a `JobExecution` wakes its job when it starts and whenever
@@ -58,12 +58,8 @@ export class LocalJobs implements JobService {
     });
   }
 
-  async status(id: string): Promise<JobStatus> {
-    const status = await this.control.jobs.status(id);
-    if (!this.isStalled(status)) return status;
-    // Its runner may have finished the job and left since the first look.
-    const again = await this.control.jobs.status(id);
-    return this.isStalled(again) ? { ...again, notice: STALLED, secondsLeft: undefined } : again;
+  status(id: string): Promise<JobStatus> {
+    return this.control.jobs.status(id);
   }
 
   list(page?: PageRequest): Promise<Page<JobSummary>> {
@@ -74,12 +70,16 @@ export class LocalJobs implements JobService {
     return this.control.jobs.shards(id, page);
   }
 
-  logs(id: string, page?: PageRequest): Promise<LogPage> {
+  logs(id: string, page?: LogRequest): Promise<LogPage> {
     return this.control.jobs.logs(id, page);
   }
 
   logFile(id: string, path: string, start?: number): Promise<Uint8Array> {
     return this.control.jobs.logFile(id, path, start);
+  }
+
+  rejects(id: string, page?: PageRequest): Promise<Page<RejectedRecord>> {
+    return this.control.jobs.rejects(id, page);
   }
 
   async pause(id: string): Promise<JobStatus> {
@@ -109,7 +109,7 @@ export class LocalJobs implements JobService {
     return this.close(id, () => this.control.jobs.clean(id));
   }
 
-  async changeSettings(id: string, change: SettingsChange): Promise<JobStatus> {
+  async changeSettings(id: string, change: JobChange): Promise<JobStatus> {
     const status = await this.control.jobs.changeSettings(id, change);
     this.runOf(id)?.notice();
     return status;
@@ -125,9 +125,13 @@ export class LocalJobs implements JobService {
     return [...this.runs.keys()].filter((id) => this.runOf(id));
   }
 
-  /** Whether the job has work to do and no process to do it. */
-  isStalled({ id, settled }: Pick<JobSummary, "id" | "settled">): boolean {
-    return !settled && !this.runOf(id) && !this.machine.runners.runsElsewhere(id);
+  isStalled({ stalled }: JobSummary): boolean {
+    return stalled === true;
+  }
+
+  /** Whether no process is running the job. */
+  isUnattended(id: string): boolean {
+    return !this.runOf(id) && !this.machine.runners.runsElsewhere(id);
   }
 
   /** Call once the pool is closed. */
@@ -184,7 +188,7 @@ export class LocalJobs implements JobService {
   }
 
   private runnerWith(code: JobSnapshot | undefined): Runner {
-    return this.machine.host.runner(noQueue, { load: async () => code });
+    return this.machine.host.runner(noQueue, { load: async () => code }, (id) => this.isUnattended(id));
   }
 
   /** Imports the bundler on first use, so that commands which only read start faster. */

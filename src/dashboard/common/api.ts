@@ -1,10 +1,11 @@
 import type { Problem } from "../../api/errors.js";
-import type { SettingsChange } from "../../job/settings.js";
 import type {
+  JobChange,
   JobStatus,
   JobSummary,
   LogPage,
   Page,
+  RejectedRecord,
   ShardStatus,
   StartRequest,
 } from "../../service/job-service.js";
@@ -52,12 +53,14 @@ export const api = {
   status: (id: string): Promise<JobStatus> => call("GET", jobPath(id)),
   shards: (id: string, stage: number, cursor?: string): Promise<Page<ShardStatus>> =>
     call("GET", `${jobPath(id)}/shards`, { stage, cursor, limit: 1000 }),
-  logs: (id: string, cursor?: string): Promise<LogPage> =>
-    call("GET", `${jobPath(id)}/logs`, { cursor, limit: 1000 }),
+  logs: (id: string, cursor?: string, filter?: string): Promise<LogPage> =>
+    call("GET", `${jobPath(id)}/logs`, { cursor, filter, limit: 1000 }),
+  rejects: (id: string, cursor?: string): Promise<Page<RejectedRecord>> =>
+    call("GET", `${jobPath(id)}/rejects`, { cursor, limit: 100 }),
   logFile: async (id: string, path: string, start: number): Promise<ArrayBuffer> =>
     (await send("GET", `${jobPath(id)}/log-file`, { path, start })).arrayBuffer(),
   act: (id: string, action: "pause" | "resume" | "cancel" | "clean", body?: object): Promise<JobStatus> =>
     call("POST", `${jobPath(id)}/${action}`, {}, body),
-  changeSettings: (id: string, change: SettingsChange): Promise<JobStatus> =>
+  changeSettings: (id: string, change: JobChange): Promise<JobStatus> =>
     call("PATCH", `${jobPath(id)}/settings`, {}, change),
 };

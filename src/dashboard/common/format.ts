@@ -4,8 +4,14 @@ const numberFormat = (options: Intl.NumberFormatOptions): ((value: number) => st
 export const formatNumber = numberFormat({ maximumFractionDigits: 2 });
 export const formatCompact = numberFormat({ notation: "compact", maximumSignificantDigits: 3 });
 const threeDigits = numberFormat({ maximumSignificantDigits: 3 });
+const twelveDigits = numberFormat({ maximumSignificantDigits: 12 });
 const cents = numberFormat({ style: "currency", currency: "USD" });
 const underACent = numberFormat({ style: "currency", currency: "USD", maximumSignificantDigits: 2 });
+
+/** Keeps every digit of a user's sum, however small, but not the noise that adding fractions leaves. */
+export function formatCounter(sum: number): string {
+  return Math.abs(sum) >= 1e10 ? formatNumber(sum) : twelveDigits(sum);
+}
 
 export function formatDollars(dollars: number): string {
   return dollars > 0 && dollars < 0.01 ? underACent(dollars) : cents(dollars);

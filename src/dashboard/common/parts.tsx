@@ -1,18 +1,20 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useId } from "preact/hooks";
 import type { Tally } from "../../core/tally.js";
-import type { Failure, StageStatus, Status } from "../../service/job-service.js";
-import { formatNumber } from "./format.js";
+import type { Failure, JobSummary, StageStatus } from "../../service/job-service.js";
+import { type JobState, labelsOf } from "../../service/status/labels.js";
+import { formatCounter } from "./format.js";
 
 export const jobLink = (id: string): string => `#/jobs/${encodeURIComponent(id)}`;
 
-type State = Status | StageStatus["status"];
+type State = JobState | StageStatus["status"];
 
 const check = "m3.5 8.5 3 3 6-7";
 const icons: Record<State, string> = {
   pending: "M8 4.5a3.5 3.5 0 1 0 0 7 3.5 3.5 0 0 0 0-7",
   running: "M5 3.5v9L12.5 8z",
   paused: "M5.5 4v8m5-8v8",
+  stalled: "M8 3.5v5.5m0 3.2v.1",
   stopped: "M4.5 4.5h7v7h-7z",
   done: check,
   succeeded: check,
@@ -28,12 +30,24 @@ export function StateIcon({ state }: { state: State }): VNode {
   );
 }
 
-export function Badge({ status }: { status: Status }): VNode {
+export function Badge({ status }: { status: JobState }): VNode {
   return (
     <span class={`badge ${status}`}>
       <StateIcon state={status} />
       {status}
     </span>
+  );
+}
+
+export function Labels({ job }: { job: JobSummary }): VNode {
+  return (
+    <>
+      {labelsOf(job).map((label) => (
+        <span key={label} class="label">
+          {label}
+        </span>
+      ))}
+    </>
   );
 }
 
@@ -61,7 +75,7 @@ export function Card(props: {
 export type Fact = readonly [name: string, value: string];
 
 export function counterFacts(counters: Tally): Fact[] {
-  return Object.entries(counters).map(([name, count]) => [name, formatNumber(count)]);
+  return Object.entries(counters).map(([name, count]) => [name, formatCounter(count)]);
 }
 
 export function Facts({

@@ -1,8 +1,9 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { JobStatus } from "../../service/job-service.js";
+import { stateOf } from "../../service/status/labels.js";
 import { api, type CallError } from "../common/api.js";
-import { Field, limitFields, numberOf } from "../common/fields.js";
+import { Field, limitFields, numberOf, textOf } from "../common/fields.js";
 import { useAction } from "../common/hooks.js";
 import { Alert } from "../common/parts.js";
 
@@ -11,33 +12,60 @@ interface ControlsProps {
   onChange(job: JobStatus): void;
 }
 
+/** Longer than two presses of a key that were meant as one, and than it takes to see that a button has changed. */
+const settleMs = 600;
+
+/** Whether `state` changed a moment ago, so that a press may have been meant for the buttons as they were. */
+function useJustChanged(state: string): boolean {
+  const [settled, setSettled] = useState(state);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(state), settleMs);
+    return (): void => clearTimeout(timer);
+  }, [state]);
+  return settled !== state;
+}
+
+/** A double click's second half, or a held key's repeat, would land on whatever the first press put there. */
+function dropRepeat(event: MouseEvent | KeyboardEvent): void {
+  const isRepeat = "repeat" in event ? event.repeat && event.key === "Enter" : event.detail > 1;
+  if (!isRepeat) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 export function Controls({ job, onChange }: ControlsProps): VNode {
   const [dialog, setDialog] = useState<"limits" | "cancel" | "clean">();
   const { busy, error, run } = useAction();
-  const act = (action: "pause" | "resume", body?: object): Promise<void> =>
-    run(async () => onChange(await api.act(job.id, action, body)));
+  const state = stateOf(job);
+  const isHeld = useJustChanged(state) || busy;
+  const act = (action: "pause" | "resume" | "clean", body?: object): void => {
+    if (!isHeld) void run(async () => onChange(await api.act(job.id, action, body)));
+  };
 
-  const running = job.status === "running";
-  const live = running || job.status === "paused";
-  const resumable = job.status === "paused" || (job.status === "failed" && !job.cleaned);
-  const codeChanged = resumable && job.notice?.includes("--accept-changed-code");
+  const running = state === "running";
+  const live = job.status === "running" || job.status === "paused";
+  const codeChanged = !running && job.notice?.includes("--accept-changed-code");
   const shared = { onChange, onClose: (): void => setDialog(undefined) };
   return (
-    <>
+    <div class="contents" onClickCapture={dropRepeat} onKeyDownCapture={dropRepeat}>
       <div class="buttons">
-        {(live || resumable) && (
+        {!job.cleaned && (
           <>
             {/* One button for both, so that it keeps the focus. */}
             <button
               type="button"
               class={running ? undefined : "primary"}
-              aria-disabled={busy}
+              aria-disabled={isHeld}
               onClick={() => act(running ? "pause" : "resume")}
             >
               {running ? "Pause" : "Resume"}
             </button>
             {codeChanged && (
-              <button type="button" onClick={() => act("resume", { acceptChangedCode: true })}>
+              <button
+                type="button"
+                aria-disabled={isHeld}
+                onClick={() => act("resume", { acceptChangedCode: true })}
+              >
                 Resume with the changed code
               </button>
             )}
@@ -48,6 +76,11 @@ export function Controls({ job, onChange }: ControlsProps): VNode {
               {live ? "Cancel job" : "Clean up"}
             </button>
           </>
+        )}
+        {job.cleaned && job.stalled && (
+          <button type="button" aria-disabled={isHeld} onClick={() => act("clean")}>
+            Finish cleaning up
+          </button>
         )}
       </div>
       <Alert error={error} />
@@ -76,7 +109,7 @@ export function Controls({ job, onChange }: ControlsProps): VNode {
           {() => <p>Its work so far is deleted, and it can't be resumed. Its status and log stay.</p>}
         </Dialog>
       )}
-    </>
+    </div>
   );
 }
 
@@ -85,7 +118,7 @@ function LimitsDialog({ job, ...shared }: ControlsProps & { onClose(): void }): 
   const submit = (form: FormData): Promise<JobStatus> => {
     const edited = limitFields.filter(({ name }) => numberOf(form, `settings.${name}`) !== settings[name]);
     const change = edited.map(({ name }) => [name, numberOf(form, `settings.${name}`) ?? null]);
-    return api.changeSettings(job.id, Object.fromEntries(change));
+    return api.changeSettings(job.id, { ...Object.fromEntries(change), rejected: textOf(form, "rejected") });
   };
   return (
     <Dialog {...shared} title="Rate and limits" verb="Apply" submit={submit}>
@@ -102,6 +135,17 @@ function LimitsDialog({ job, ...shared }: ControlsProps & { onClose(): void }): 
               error={error}
             />
           ))}
+          {!job.dryRun &&
+            (!job.rejectedFolder || job.rejectedFolder === job.request.rejected) &&
+            !job.request.output?.endsWith("/") && (
+              <Field
+                name="rejected"
+                label="Folder for bad records"
+                hint="Needed to allow any, as the job has no output folder."
+                initial={job.rejectedFolder}
+                error={error}
+              />
+            )}
         </>
       )}
     </Dialog>

@@ -36,7 +36,7 @@ export function TimeCard({ stages }: { stages: readonly StageStatus[] }): VNode 
           </div>
         ))}
       </dl>
-      <p class="note">Summed over all shards.</p>
+      <p class="note">Summed over all shards' committed slices.</p>
     </Card>
   );
 }

@@ -1,22 +1,25 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { JobStatus } from "../../service/job-service.js";
+import { stateOf } from "../../service/status/labels.js";
 import { api } from "../common/api.js";
 import { formatDate } from "../common/format.js";
 import { usePolling, useTitle } from "../common/hooks.js";
-import { Alert, Badge, FailureText } from "../common/parts.js";
+import { Alert, Badge, Labels } from "../common/parts.js";
 import { StagePanels } from "../shards/stage-panels.js";
+import { Callouts } from "./callouts.js";
 import { Controls } from "./controls.js";
 import { CostCard, CountersCard, RequestCard, TimeCard } from "./figures.js";
-import { LogCards } from "./log-cards.js";
+import { LogCard } from "./log-card.js";
 import { Overview } from "./overview.js";
+import { RejectsCard } from "./rejects-card.js";
 import { StageList, stageOfInterest } from "./stage-list.js";
 
 export function JobPage({ id }: { id: string }): VNode {
   const [job, setJob] = useState<JobStatus>();
   const [changes, setChanges] = useState(0);
   const [chosenStage, setChosenStage] = useState<number>();
-  useTitle(job ? `${job.name} (${job.status})` : id);
+  useTitle(job ? `${job.name} (${stateOf(job)})` : id);
   const error = usePolling(
     async (stale) => {
       const status = await api.status(id);
@@ -40,26 +43,18 @@ export function JobPage({ id }: { id: string }): VNode {
           <div class="title">
             <h1>{job.name}</h1>
             <span role="status">
-              <Badge status={job.status} />
+              <Badge status={stateOf(job)} />
             </span>
+            <Labels job={job} />
           </div>
           <p class="muted">
             <code>{job.id}</code> · started {formatDate(job.createdAt)}
-            {job.request.settings?.dryRun && " · dry run"}
           </p>
         </div>
         <Controls job={job} onChange={changed} />
       </div>
       <Alert error={error} />
-      {job.notice && <p class="callout paused">{job.notice}</p>}
-      {job.error && (
-        <section class="callout failed" aria-label="Error">
-          <h2>
-            Failed in {job.error.stage}, shard {job.error.shard}
-          </h2>
-          <FailureText failure={job.error} />
-        </section>
-      )}
+      <Callouts job={job} />
       <Overview job={job} />
       <div class="job-layout">
         <div class="stages-area">
@@ -67,7 +62,8 @@ export function JobPage({ id }: { id: string }): VNode {
         </div>
         <div class="main-area stack">
           {stage && <StagePanels key={stage.id} job={job} stage={stage} />}
-          <LogCards job={job} />
+          <RejectsCard job={job} />
+          <LogCard job={job} />
           <RequestCard request={job.request} />
         </div>
         <div class="figures-area stack">

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { JobStatus } from "../../service/job-service.js";
+import { stateOf } from "../../service/status/labels.js";
 import {
   formatBytes,
   formatClock,
@@ -37,17 +38,53 @@ function Calls({ calls, cap }: { calls: NonNullable<JobStatus["calls"]>; cap: nu
   );
 }
 
-export function Overview({ job }: { job: JobStatus }): VNode {
-  const first = (name: string): number | undefined =>
-    job.stages.find(({ statistics }) => name in statistics)?.statistics[name];
-  const recordsIn = first("recordsIn") ?? 0;
-  const inputBytes = first("bytesIn");
-  const { recordsPerSecond, maxBadRecords = 0 } = job.request.settings ?? {};
-  const secondsLeft = job.status === "running" ? job.secondsLeft : undefined;
-  const volume = [
-    inputBytes && `from ${formatBytes(inputBytes)}`,
-    recordsPerSecond !== undefined && `at most ${formatCompact(recordsPerSecond)}/s`,
+/** Of a chain, the first job's: later ones read what earlier ones wrote. */
+function RecordsRead({ job }: { job: JobStatus }): VNode {
+  const plan = job.stages[0]!;
+  const map = job.stages.find(({ name }) => name === plan.name.replace(/plan$/, "map"));
+  const { recordsIn = 0, bytesIn } = map?.statistics ?? {};
+  const inputBytes = plan.statistics.bytesIn;
+  const isWhole = map?.status === "done" && job.limit === undefined;
+  const { recordsPerSecond } = job.request.settings ?? {};
+  const notes = [
+    map && map.name !== "map" && `by ${map.name}`,
+    inputBytes && `${bytesIn && !isWhole ? `${formatBytes(bytesIn)} of` : "from"} ${formatBytes(inputBytes)}`,
+    recordsPerSecond !== undefined && !job.cleaned && `at most ${formatCompact(recordsPerSecond)}/s`,
   ];
+  return (
+    <Figure name="Records read" value={formatCompact(recordsIn)} note={notes.filter(Boolean).join(" · ")} />
+  );
+}
+
+function Rejected({ job: { rejected, uncommittedRejects = 0, request, stages } }: { job: JobStatus }): VNode {
+  const total = rejected + uncommittedRejects;
+  const { maxBadRecords = 0 } = request.settings ?? {};
+  // Each job of a chain may have a budget of its own, and the total is the whole chain's.
+  const isChain = stages[0]!.name !== "plan";
+  const allowed = formatNumber(maxBadRecords);
+  const note = isChain
+    ? `maxBadRecords is ${allowed}`
+    : `${total > maxBadRecords ? "past the" : "of"} ${allowed} allowed`;
+  return (
+    <Figure name="Rejected" value={formatNumber(total)} note={(maxBadRecords > 0 || total > 0) && note} />
+  );
+}
+
+function Skipped({ files, titleLines }: NonNullable<JobStatus["skipped"]>): VNode {
+  return (
+    <>
+      {files > 0 && (
+        <Figure name="Skipped files" value={formatNumber(files)} note='named with "." or "_" first' />
+      )}
+      {titleLines > 0 && (
+        <Figure name="Skipped lines" value={formatNumber(titleLines)} note="above CSV headers" />
+      )}
+    </>
+  );
+}
+
+export function Overview({ job }: { job: JobStatus }): VNode {
+  const { secondsLeft } = job;
   return (
     <section class="card overview" aria-label="Overview">
       <dl>
@@ -66,20 +103,13 @@ export function Overview({ job }: { job: JobStatus }): VNode {
           value={secondsLeft === undefined ? "–" : formatDuration(Math.max(secondsLeft, 1) * 1000)}
           note={secondsLeft !== undefined && `in ${job.stage}, estimated`}
         />
-        <Figure
-          name="Records read"
-          value={formatCompact(recordsIn)}
-          note={volume.filter(Boolean).join(" · ")}
-        />
-        <Figure
-          name="Rejected"
-          value={formatNumber(job.rejected)}
-          note={maxBadRecords > 0 && `of ${formatNumber(maxBadRecords)} allowed`}
-        />
+        <RecordsRead job={job} />
+        <Rejected job={job} />
+        {job.skipped && <Skipped {...job.skipped} />}
         <Figure name="Cost" value={formatDollars(job.cost.dollars)} note="at AWS list prices" />
         {job.calls && <Calls calls={job.calls} cap={job.request.settings?.recordsInFlight} />}
       </dl>
-      <Bar value={job.progress} state={job.status} label="The job's progress" />
+      <Bar value={job.progress} state={stateOf(job)} label="The job's progress" />
     </section>
   );
 }

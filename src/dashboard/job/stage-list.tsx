@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { JobStatus, StageStatus } from "../../service/job-service.js";
+import { stateOf } from "../../service/status/labels.js";
 import { formatDuration, formatNumber, msBetween, plural } from "../common/format.js";
 import { Bar, Card, StateIcon } from "../common/parts.js";
 
@@ -26,7 +27,7 @@ export function StageList({ job, selected, onSelect }: StageListProps): VNode {
           <li key={stage.id}>
             <button type="button" aria-pressed={stage.id === selected?.id} onClick={() => onSelect(stage.id)}>
               <StateIcon
-                state={stage.status === "stopped" && stage.name === job.stage ? job.status : stage.status}
+                state={stage.status === "stopped" && stage.name === job.stage ? stateOf(job) : stage.status}
               />
               <span class="name">{stage.name}</span>
               <span class="unseen">{stage.status}</span>

@@ -8,12 +8,15 @@ const batchSize = 10_000;
 
 export interface Log {
   readonly entries: readonly LogEntry[];
+  /** Whether all that has been logged so far has been read. */
+  readonly atEnd: boolean;
   readonly error: CallError | undefined;
   /** Present while entries are being left unread. */
   readOn?(): void;
 }
 
-export function useLog({ id, settled, endedAt }: JobStatus): Log {
+/** The entries that match `filter`. For another filter, mount the component anew. */
+export function useLog({ id, settled, endedAt }: JobStatus, filter: string): Log {
   const read = useRef<{ entries: LogEntry[]; tail?: string }>({ entries: [] });
   const [{ entries, atEnd }, setShown] = useState({ entries: read.current.entries, atEnd: false });
   const [wanted, setWanted] = useState(batchSize);
@@ -24,7 +27,7 @@ export function useLog({ id, settled, endedAt }: JobStatus): Log {
   const error = usePolling(
     async (stale) => {
       if (read.current.entries.length >= wanted) return undefined;
-      const { items, next, tail } = await api.logs(id, read.current.tail);
+      const { items, next, tail } = await api.logs(id, read.current.tail, filter || undefined);
       if (stale.aborted) return undefined;
       read.current = { entries: [...read.current.entries, ...items], tail: next ?? tail };
       setShown({ entries: read.current.entries, atEnd: next === undefined });
@@ -34,5 +37,10 @@ export function useLog({ id, settled, endedAt }: JobStatus): Log {
     [settled, endedAt, wanted],
   );
   const held = entries.length >= wanted && !(atEnd && settled);
-  return { entries, error, readOn: held ? (): void => setWanted(entries.length + batchSize) : undefined };
+  return {
+    entries,
+    atEnd,
+    error,
+    readOn: held ? (): void => setWanted(entries.length + batchSize) : undefined,
+  };
 }

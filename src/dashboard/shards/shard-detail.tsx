@@ -3,18 +3,18 @@ import type { ShardStatus } from "../../service/job-service.js";
 import { formatBytes, formatDuration, formatNumber, formatPercent } from "../common/format.js";
 import { counterFacts, type Fact, Facts, FailureText } from "../common/parts.js";
 import { Mark } from "./marks.js";
-import { spanOf } from "./measures.js";
 
-export function ShardDetail({ shard, running }: { shard: ShardStatus; running: boolean }): VNode {
-  const span = spanOf(shard, running ? Date.now() : undefined);
-  const { recordsIn, recordsOut, bytesIn } = shard.statistics;
+export function ShardDetail({ shard }: { shard: ShardStatus }): VNode {
+  const { recordsIn, recordsOut, bytesIn, bytesOut, rejected } = shard.statistics;
   const measures: [name: string, value: number | undefined, format: (value: number) => string][] = [
     ["Progress", shard.progress, formatPercent],
-    ["Time", span && span.end - span.start, formatDuration],
+    ["Worked", shard.workMs + (shard.runningMs ?? 0) || undefined, formatDuration],
     ["Slices", shard.slices, formatNumber],
-    ["Read", bytesIn, formatBytes],
+    ["Bytes in", bytesIn, formatBytes],
+    ["Bytes out", bytesOut, formatBytes],
     ["Records in", recordsIn, formatNumber],
     ["Records out", recordsOut, formatNumber],
+    ["Rejected", rejected, formatNumber],
     ["Failed attempts", shard.failures || undefined, formatNumber],
     ["Restarts", shard.restarts || undefined, formatNumber],
   ];

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo, useRef, useState } from "preact/hooks";
 import type { JobStatus, ShardStatus, StageStatus } from "../../service/job-service.js";
 import { formatNumber } from "../common/format.js";
 import { Alert, Card } from "../common/parts.js";
@@ -13,28 +13,46 @@ import { useShards } from "./use-shards.js";
 export function StagePanels({ job, stage }: { job: JobStatus; stage: StageStatus }): VNode {
   const [shards, error] = useShards(job, stage);
   const [chosen, setChosen] = useState<number>();
-  const running = job.status === "running";
+  const running = stage.status === "running";
   const selected = shards[chosen ?? (job.error?.stage === stage.name ? job.error.shard : 0)];
+  const detail = useRef<HTMLDivElement>(null);
+  // The charts can be a screen away from the shard's figures.
+  const goTo = (shard: number): void => {
+    setChosen(shard);
+    detail.current?.scrollIntoView({ block: "nearest" });
+  };
 
   // The status arrives more often than the shards of a large stage do, and needn't redraw them.
   const charts = useMemo(
     () => (
       <div class="charts">
-        <TimelineCard shards={shards} now={running ? Date.now() : undefined} onSelect={setChosen} />
-        <SizesCard shards={shards} stageName={stage.name} onSelect={setChosen} />
+        <TimelineCard
+          shards={shards}
+          now={running ? Date.now() : undefined}
+          selected={selected?.shard ?? 0}
+          onSelect={goTo}
+        />
+        <SizesCard shards={shards} stageName={stage.name} onSelect={goTo} />
       </div>
     ),
-    [shards, running],
+    [shards, running, selected?.shard],
   );
-  const legend = <Legend shards={shards} after={selected?.shard ?? 0} onSelect={setChosen} />;
+  const finders = (
+    <div class="finders">
+      <Legend shards={shards} after={selected?.shard ?? 0} onSelect={setChosen} />
+      {shards.length > 1 && <ShardNumber count={shards.length} onSelect={setChosen} />}
+    </div>
+  );
   return (
     <>
-      <Card title={`Shards of ${stage.name}`} aside={legend}>
+      <Card title={`Shards of ${stage.name}`} aside={finders}>
         <Alert error={error} />
         {selected ? (
           <>
             <ShardGrid shards={shards} selected={selected} onSelect={setChosen} />
-            <ShardDetail shard={selected} running={running} />
+            <div ref={detail}>
+              <ShardDetail shard={selected} />
+            </div>
           </>
         ) : (
           <p class="muted">{stage.shards === 0 ? "This stage has no shards." : "Reading the shards…"}</p>
@@ -42,6 +60,26 @@ export function StagePanels({ job, stage }: { job: JobStatus; stage: StageStatus
       </Card>
       {shards.length > 1 && shards.some(({ startedAt }) => startedAt) && charts}
     </>
+  );
+}
+
+/** Follows what is typed. Enter has the browser say why a number isn't a shard's. */
+function ShardNumber({ count, onSelect }: { count: number; onSelect(shard: number): void }): VNode {
+  const follow = (input: HTMLInputElement): void => {
+    if (input.value !== "" && input.validity.valid) onSelect(input.valueAsNumber);
+  };
+  return (
+    <input
+      type="number"
+      min={0}
+      max={count - 1}
+      placeholder="Go to #"
+      aria-label="Go to shard"
+      onInput={({ currentTarget }) => follow(currentTarget)}
+      onKeyDown={({ key, currentTarget }) =>
+        key === "Enter" && currentTarget.reportValidity() && follow(currentTarget)
+      }
+    />
   );
 }
 

@@ -1,96 +1,127 @@
-import type { Clock } from "../../core/ports.js";
 import { sumTallies } from "../../core/tally.js";
 import type { JobItem, ShardItem, StageRecord } from "../../engine/items.js";
 import { activeStage, currentStage } from "../../engine/job-transitions.js";
-import { settingsIn, specOf } from "../../plan/spec.js";
+import type { Ledger } from "../../engine/ledger.js";
+import { hasFailed } from "../../engine/shard-transitions.js";
+import { sliceMs } from "../../engine/slice-timing.js";
+import { limitOf, settingsIn, specOf } from "../../plan/spec.js";
 import { kindOf } from "../../plan/stage-kinds.js";
 import { costOf } from "../cost/prices.js";
 import type { JobStatus, JobSummary, ShardStatus, StageStatus } from "../job-service.js";
-
-export type Shards = readonly (ShardItem | undefined)[];
+import type { Shards } from "./shard-cache.js";
+import { secondsLeft, workMsOf } from "./time-left.js";
 
 const iso = (at: number | undefined): string | undefined =>
   at === undefined ? undefined : new Date(at).toISOString();
 
-export async function describeJob(
-  job: JobItem,
-  shardsOf: (stage: StageRecord) => Promise<Shards>,
-  clock: Clock,
-): Promise<JobStatus> {
+export async function readStatus(ledger: Ledger, job: JobItem, now: number): Promise<JobStatus> {
+  const stage = currentStage(job);
+  return describeJob(job, stage ? await ledger.allShards(job, stage) : [], now);
+}
+
+/** `shards` are those of the current stage, whose commits aren't in the job's item yet. `stall` is why it is stalled. */
+export function describeJob(job: JobItem, shards: Shards, now: number, stall?: string): JobStatus {
   const spec = specOf(job);
   const current = currentStage(job);
-  // What the current stage has committed isn't in the job's item yet.
-  const shards = current ? await shardsOf(current) : [];
   const stages = [...job.stages, ...job.closing].map((stage) =>
-    describeStage(job, stage, stage === current ? shards : []),
+    describeStage(job, stage, stage === current ? shards : [], stall !== undefined),
   );
-  const progress = stages.find((stage) => stage.id === current?.id)?.progress ?? 0;
+  const atStage = stages.find((stage) => stage.id === current?.id);
   const { input, output, outputs, rejected, params } = spec;
   const settings = settingsIn({ job, stage: current ?? job.stages.at(-1)! });
   const totalOf = (name: string): number =>
     stages.reduce((total, stage) => total + (stage.statistics[name] ?? 0), 0);
   const skipped = { files: totalOf("skippedFiles"), titleLines: totalOf("titleLines") };
+  const uncommittedRejects = shards.reduce((total, shard) => total + uncommittedRejectsOf(job, shard), 0);
   return {
     id: job.id,
+    run: job.run,
     name: job.name,
     status: job.status,
     settled: activeStage(job) === undefined,
+    stalled: stall === undefined ? undefined : true,
+    cleaned: job.cleaned,
+    dryRun: settings.dryRun || undefined,
+    limit: limitOf(job),
     stage: current?.name,
-    progress: overallProgress(job, progress),
+    progress: overallProgress(job, atStage?.progress ?? 0),
     createdAt: iso(job.createdAt)!,
     endedAt: iso(job.endedAt),
     request: { job: spec.job, id: job.id, input, output, outputs, rejected, params, settings },
+    overrides: job.settings,
     counters: sumTallies([job.counters, ...shards.map((shard) => shard?.counters)]),
     error: job.error ?? null,
-    notice: job.notice,
+    notice: stall ?? job.notice,
     stages,
-    secondsLeft: current && secondsLeft(job, current, shards, clock.now()),
+    secondsLeft: current && !stall ? secondsLeft(job, current, atStage!, shards, now) : undefined,
     rejected: totalOf("rejected"),
+    uncommittedRejects: uncommittedRejects || undefined,
+    rejectedFolder: settings.dryRun ? undefined : spec.rejectedFolder,
     ...((skipped.files > 0 || skipped.titleLines > 0) && { skipped }),
-    cleaned: job.cleaned,
     cost: costOf(sumTallies([job.usage, ...shards.map((shard) => shard?.usage)])),
   };
 }
 
-export function summarize({
-  id,
-  name,
-  status,
-  settled,
-  stage,
-  progress,
-  createdAt,
-  endedAt,
-}: JobStatus): JobSummary {
-  return { id, name, status, settled, stage, progress, createdAt, endedAt };
+export function summarize(job: JobStatus): JobSummary {
+  const { id, name, status, settled, stalled, cleaned, dryRun, limit, stage, progress, createdAt, endedAt } =
+    job;
+  return { id, name, status, settled, stalled, cleaned, dryRun, limit, stage, progress, createdAt, endedAt };
 }
 
+/** How many records the shard had rejected since its last commit, if it has failed on the job's budget. */
+export function uncommittedRejectsOf(job: JobItem, shard: ShardItem | undefined): number {
+  if (!shard || !hasFailed(shard, job)) return 0;
+  return Math.max(0, (shard.lastError?.rejected ?? 0) - (shard.statistics.rejected ?? 0));
+}
+
+/** `isUnattended` says that no process is running the job, so that any lease is a dead one's. */
 export function describeShard(
   job: JobItem,
   stage: StageRecord,
   shard: number,
-  item?: ShardItem,
+  item: ShardItem | undefined,
+  { now, isUnattended }: { now: number; isUnattended: boolean },
 ): ShardStatus {
   const forgiven = item?.status === "failed" && item.epoch !== job.epoch;
+  const isCutOff = item?.lease !== undefined && (isUnattended || item.lease.until <= now);
   return {
     stage: stage.id,
     shard,
-    status: forgiven ? "retrying" : (item?.status ?? "pending"),
+    status: forgiven ? "retrying" : isCutOff ? "waiting" : (item?.status ?? "pending"),
     slices: item?.slice ?? 0,
     failures: item?.failures ?? 0,
     restarts: item?.restarts ?? 0,
     progress: item?.progress ?? 0,
     counters: item?.counters ?? {},
     statistics: item?.statistics ?? {},
+    workMs: workMsOf(item?.statistics ?? {}),
+    runningMs: item?.lease && !isCutOff ? runningMsOf(job, stage, item, now) : undefined,
     lastError: item?.lastError,
     startedAt: iso(item?.startedAt),
     updatedAt: iso(item?.updatedAt),
   };
 }
 
-function describeStage(job: JobItem, stage: StageRecord, shards: Shards): StageStatus {
+function runningMsOf(
+  job: JobItem,
+  stage: StageRecord,
+  { updatedAt, statistics }: ShardItem,
+  now: number,
+): number {
+  const settings = settingsIn({ job, stage });
+  // Under a rate a slice may only be waiting, until it is due to commit.
+  const mayWait = settings.recordsPerSecond !== undefined || "throttledMs" in statistics;
+  return Math.max(0, now - updatedAt - (mayWait ? sliceMs(settings) : 0));
+}
+
+function describeStage(job: JobItem, stage: StageRecord, shards: Shards, isStalled: boolean): StageStatus {
   const ended = stage.endedAt !== undefined;
-  const open = stage === activeStage(job) ? "running" : stage.startedAt === undefined ? "pending" : "stopped";
+  const open =
+    stage === activeStage(job) && !isStalled
+      ? "running"
+      : stage.startedAt === undefined
+        ? "pending"
+        : "stopped";
   // A closing stage that was given up has ended, but has no totals.
   const done = ended && stage.statistics !== undefined;
   return {
@@ -119,18 +150,4 @@ function overallProgress(job: JobItem, ofCurrent: number): number {
     done += weight * (stage.endedAt !== undefined ? 1 : stage === current ? ofCurrent : 0);
   }
   return done / all;
-}
-
-function secondsLeft(job: JobItem, stage: StageRecord, shards: Shards, now: number): number | undefined {
-  const { progress, statistics } = describeStage(job, stage, shards);
-  if (job.status !== "running" || progress <= 0) return undefined;
-  const { readMs = 0, userMs = 0, sortMs = 0, writeMs = 0, recordsIn = 0 } = statistics;
-  const { recordsPerSecond = Number.POSITIVE_INFINITY } = settingsIn({ job, stage });
-  const running = Math.max(1, shards.filter((shard) => shard?.lease).length);
-  // After a resume the clock includes the time that the job stood still, so the work itself has to tell.
-  const secondsSoFar =
-    job.resumedAt > stage.startedAt!
-      ? Math.max((readMs + userMs + sortMs + writeMs) / 1000 / running, recordsIn / recordsPerSecond)
-      : Math.max(0, now - stage.startedAt!) / 1000;
-  return Math.round((secondsSoFar * (1 - progress)) / progress);
 }

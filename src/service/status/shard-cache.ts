@@ -1,7 +1,9 @@
 import type { Clock } from "../../core/ports.js";
-import type { JobItem, StageRecord } from "../../engine/items.js";
+import type { JobItem, ShardItem } from "../../engine/items.js";
+import { currentStage } from "../../engine/job-transitions.js";
 import type { Ledger } from "../../engine/ledger.js";
-import type { Shards } from "./describe-job.js";
+
+export type Shards = readonly (ShardItem | undefined)[];
 
 const SMALLEST_CACHED = 500;
 
@@ -17,7 +19,9 @@ export class ShardCache {
     private readonly clock: Clock,
   ) {}
 
-  async shardsOf(job: JobItem, stage: StageRecord): Promise<Shards> {
+  async currentShards(job: JobItem): Promise<Shards> {
+    const stage = currentStage(job);
+    if (!stage) return [];
     for (const [key, { until }] of this.kept) if (until <= this.clock.now()) this.kept.delete(key);
     const key = `${job.version}#${stage.id}`;
     const kept = this.kept.get(key);

@@ -42,8 +42,7 @@ class FlightLoop extends MapLoop {
 
     const first = session.firstUnfinished;
     const end = first ? this.end(false, read.notBefore, first.batch.positionAt(first.index)) : read;
-    const notBefore =
-      Math.max(end.notBefore ?? 0, session.holdUntil, tools.pacer.notBefore ?? 0) || undefined;
+    const notBefore = Math.max(end.notBefore ?? 0, session.holdUntil) || undefined;
     return { ...end, notBefore, carriedCalls, statistics: session.statistics };
   }
 

@@ -125,11 +125,13 @@ export class MapLoop implements RecordLoop<AnyMapper> {
   }
 
   protected end(done: boolean, notBefore?: number, position = this.position()): LoopEnd {
+    const bytes = Math.max(this.input.bytesBefore(position), done ? this.input.bytes : 0);
     return {
       done,
       position: saveValue(position, "The reader's position", this.step.job.classes),
       notBefore,
       recordsIn: position.total - this.start.total,
+      bytesIn: Math.max(0, bytes - (this.slice.statistics.bytesIn ?? 0)),
       titleLines: this.input.titleLinesBefore(done ? undefined : position),
       runnerMs: { readMs: this.readMs },
     };

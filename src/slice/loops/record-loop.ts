@@ -28,6 +28,8 @@ export interface LoopEnd {
   readonly position?: unknown;
   readonly notBefore?: number;
   readonly recordsIn: number;
+  /** The stored bytes that those records took up. */
+  readonly bytesIn?: number;
   /** The location of calls that finished beyond `position`. */
   readonly carriedCalls?: string;
   readonly statistics?: Tally;

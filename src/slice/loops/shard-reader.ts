@@ -14,7 +14,14 @@ import { RateLimit } from "../rate-limit.js";
 /** Larger parts would hold more memory while they wait, so each starts only as the one before nears its end. */
 const READ_AHEAD_BYTES = 2 ** 20;
 
-export const SHARD_START: ShardPosition = { interval: 0, part: 0, within: undefined, taken: 0, total: 0 };
+export const SHARD_START: ShardPosition = {
+  interval: 0,
+  part: 0,
+  within: undefined,
+  taken: 0,
+  total: 0,
+  bytes: 0,
+};
 
 type Reader = InputReader<unknown, unknown>;
 
@@ -48,6 +55,8 @@ export function createReaders(
 export class ShardReader {
   /** The source of the batch that was handed over last. */
   source: Source | undefined;
+  /** The size of the shard's ranges that have been read to their end. */
+  bytes = 0;
   private range: PlannedRange | undefined;
   /** The range after `range`, until it is time to open it. */
   private following: PlannedRange | undefined;
@@ -68,6 +77,7 @@ export class ShardReader {
   async *read(from: ShardPosition): RecordStream {
     const walker = new PlanWalker(this.scratch, this.plan);
     this.total = from.total;
+    this.bytes = from.bytes ?? 0;
     try {
       for (let index = from.interval; index < this.intervals.length; index++) {
         const start = index === from.interval ? from : SHARD_START;
@@ -84,15 +94,20 @@ export class ShardReader {
     const { range } = this;
     const interval = this.intervals[position.interval];
     if (!range || !interval) return 0;
-    const inRange =
-      position.within === undefined
-        ? 0
-        : (this.readers[range.source]!.progress?.(range, position.within) ?? 0);
+    const inRange = this.shareOfRange(position);
     const end = Math.min(range.to, interval.to);
     const byWeight =
       (range.from + (end - range.from) * inRange - interval.from) / (interval.to - interval.from);
     const share = Math.max(byWeight, position.taken / (interval.limit ?? Number.POSITIVE_INFINITY));
     return (position.interval + Math.min(1, share || 0)) / this.intervals.length;
+  }
+
+  /** The shard's bytes before `position`, as far as the reader can tell. */
+  bytesBefore(position: ShardPosition): number {
+    const { range } = this;
+    const inRange =
+      range?.number === position.part ? (range.end - range.start) * this.shareOfRange(position) : 0;
+    return (position.bytes ?? 0) + Math.round(inRange);
   }
 
   /** The title lines that a slice going on from `position` won't meet again; with none, all that this one met. */
@@ -101,6 +116,11 @@ export class ShardReader {
       ? position.part + (position.within === undefined ? 0 : 1)
       : Number.POSITIVE_INFINITY;
     return [...this.titles].reduce((total, [part, lines]) => total + (part < unread ? lines : 0), 0);
+  }
+
+  private shareOfRange({ within }: ShardPosition): number {
+    const range = this.range!;
+    return (within !== undefined && this.readers[range.source]!.progress?.(range, within)) || 0;
   }
 
   private async *readInterval(walker: PlanWalker, index: number, start: ShardPosition): RecordStream {
@@ -147,7 +167,7 @@ export class ShardReader {
     limit: number,
   ): AsyncGenerator<RecordBatch> {
     for await (const batch of batches) {
-      const { taken, total, following } = this;
+      const { taken, total, bytes, following } = this;
       if (batch.titleLines) this.titles.set(range.number, batch.titleLines);
       if (following && this.readers[range.source]!.nearsEnd?.(range, batch.positionAt(0))) {
         this.following = undefined;
@@ -165,11 +185,13 @@ export class ShardReader {
           within: batch.positionAt(index),
           taken: taken + index,
           total: total + index,
+          bytes,
         }),
         originsOf: (index) => [originOf(batch, index, range, source)],
       };
       if (this.taken >= limit) return;
     }
+    this.bytes += range.end - range.start;
   }
 }
 

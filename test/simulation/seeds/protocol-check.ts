@@ -117,7 +117,8 @@ export class ProtocolCheck {
     }
     this.used.add(process.wakeUp!);
     this.leaseEnds.set(process, item.lease.until);
-    if ((before?.notBefore ?? 0) > process.now())
+    const isRateChanged = before?.awaitedRate !== undefined && job.changedAt !== undefined;
+    if ((before?.notBefore ?? 0) > process.now() && !isRateChanged)
       this.violate("runs only when it may", `${name} was backing off.`);
     if (before?.status === "failed" && before.epoch === job.epoch) {
       this.violate("runs only when it may", `${name} had failed for good.`);

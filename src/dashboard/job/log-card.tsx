@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { JobStatus, LogEntry } from "../../service/job-service.js";
 import { api } from "../common/api.js";
 import { formatBytes, formatClock, formatNumber, plural } from "../common/format.js";
@@ -7,67 +7,56 @@ import { useAction } from "../common/hooks.js";
 import { Alert, Card } from "../common/parts.js";
 import { useLog } from "./use-log.js";
 
-export function LogCards({ job }: { job: JobStatus }): VNode {
-  const { entries, error, readOn } = useLog(job);
-  const [filter, setFilter] = useState("");
-  const rejected = useMemo(() => entries.filter(({ event }) => event === "rejected"), [entries]);
-  const matching = useMemo(() => {
-    const wanted = filter.trim().toLowerCase();
-    return entries.filter(({ stage, shard, event, message }) =>
-      `${stage} ${shard} ${event} ${message}`.toLowerCase().includes(wanted),
-    );
-  }, [entries, filter]);
-  const folder = job.request.rejected ?? "_rejected/ in the output folder";
+/** Each search reads the whole log, so it waits for a pause in the typing. */
+const typingMs = 250;
 
+export function LogCard({ job }: { job: JobStatus }): VNode {
+  const [filter, setFilter] = useState("");
+  const typing = useRef<number>(undefined);
   const filterBox = (
     <input
       type="search"
       placeholder="Filter"
       aria-label="Filter the log"
-      onInput={(event) => setFilter(event.currentTarget.value)}
+      maxLength={200}
+      onInput={({ currentTarget: { value } }) => {
+        clearTimeout(typing.current);
+        typing.current = window.setTimeout(() => setFilter(value.trim()), typingMs);
+      }}
     />
   );
   return (
+    <Card title="Log" aside={filterBox}>
+      <Matches key={filter} job={job} filter={filter} />
+    </Card>
+  );
+}
+
+function Matches({ job, filter }: { job: JobStatus; filter: string }): VNode {
+  const { entries, atEnd, error, readOn } = useLog(job, filter);
+  return (
     <>
-      {job.rejected > 0 && (
-        <Card
-          title="Rejected records"
-          aside={`${formatNumber(rejected.length)} of ${formatNumber(job.rejected)} shown`}
-        >
-          <Entries jobId={job.id} entries={rejected} label="Rejected records, oldest first" />
-          <p class="note">When the job succeeds, all of them are written to {folder}.</p>
-        </Card>
+      <Alert error={error} />
+      {atEnd && entries.length === 0 && (
+        <p class="muted">{filter ? "No entry matches." : "Nothing has been logged."}</p>
       )}
-      <Card title="Log" aside={filterBox}>
-        <Alert error={error} />
-        {matching.length === 0 && (
-          <p class="muted">{filter ? "No entry matches." : "Nothing has been logged."}</p>
-        )}
-        <Entries jobId={job.id} entries={matching} label="Log entries, oldest first" />
-        {readOn && (
-          <p class="note">
-            The first {plural(entries.length, "entry", "entries")} have been read.{" "}
-            <button type="button" class="link" onClick={readOn}>
-              Read on
-            </button>
-          </p>
-        )}
-      </Card>
+      <Entries jobId={job.id} entries={entries} />
+      {!atEnd && !readOn && !error && <p class="note">Reading the log…</p>}
+      {readOn && (
+        <p class="note">
+          The first {plural(entries.length, "entry", "entries")} {filter && "that match "}have been read.{" "}
+          <button type="button" class="link" onClick={readOn}>
+            Read on
+          </button>
+        </p>
+      )}
     </>
   );
 }
 
 const rowsAtOnce = 200;
 
-function Entries({
-  jobId,
-  entries,
-  label,
-}: {
-  jobId: string;
-  entries: readonly LogEntry[];
-  label: string;
-}): VNode {
+function Entries({ jobId, entries }: { jobId: string; entries: readonly LogEntry[] }): VNode {
   const box = useRef<HTMLElement>(null);
   // While the user reads further up, the first row stays put, or the text would move under their eyes.
   const [heldFrom, setHeldFrom] = useState<number>();
@@ -86,7 +75,7 @@ function Entries({
       ref={box}
       // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
       tabIndex={0}
-      aria-label={label}
+      aria-label="Log entries, oldest first"
       hidden={entries.length === 0}
       onScroll={onScroll}
     >
@@ -100,7 +89,7 @@ function Entries({
           <li key={from + row}>
             <time dateTime={at}>{formatClock(at)}</time>
             <span class="muted">
-              {stage} {shard}
+              {stage}/{shard}
             </span>
             <span class={event === "retry" || event === "rejected" ? "event retrying" : "event"}>
               {event}

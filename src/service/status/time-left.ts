@@ -1,0 +1,33 @@
+import type { Tally } from "../../core/tally.js";
+import type { JobItem, StageRecord } from "../../engine/items.js";
+import { recentPace } from "../../engine/pace.js";
+import { settingsIn } from "../../plan/spec.js";
+import { kindOf } from "../../plan/stage-kinds.js";
+import type { StageStatus } from "../job-service.js";
+import type { Shards } from "./shard-cache.js";
+
+/** The time that committed slices worked. The job's rate is already left out of these statistics. */
+export function workMsOf(statistics: Tally): number {
+  const { readMs = 0, userMs = 0, sortMs = 0, writeMs = 0, throttledMs = 0 } = statistics;
+  // A lone call that awaits `context.throttle` only waits. With calls in flight, the others work meanwhile.
+  const waitMs = "calls" in statistics ? 0 : Math.min(userMs, throttledMs);
+  return readMs + userMs + sortMs + writeMs - waitMs;
+}
+
+export function secondsLeft(
+  job: JobItem,
+  stage: StageRecord,
+  { progress, statistics }: StageStatus,
+  shards: Shards,
+  now: number,
+): number | undefined {
+  if (job.status !== "running" || progress <= 0) return undefined;
+  const pace = recentPace(job, stage, shards, now);
+  const running = Math.max(1, shards.filter((shard) => shard?.lease).length);
+  // Until the first commit after a resume or a change of settings, only the work done so far can tell.
+  const wholeMs = pace ? 1 / pace : workMsOf(statistics) / running / progress;
+  // A reducer's rate may count keys, which the statistics don't.
+  const rate = ["map", "sort"].includes(kindOf(stage)) && settingsIn({ job, stage }).recordsPerSecond;
+  const leastSeconds = rate ? (statistics.recordsIn ?? 0) / progress / rate : 0;
+  return Math.round(Math.max(wholeMs / 1000, leastSeconds) * (1 - progress));
+}
