@@ -29,7 +29,7 @@ export async function collect({ step, slice, machine }: SliceScope): Promise<Com
   if (isLast && (settings.dryRun || spec.folders.length === 0)) return FINISHED;
   // A folder for rejected records that was named after planning hasn't been looked at yet.
   const isUnchecked = isLast && outputFactsOf(slice.job)?.identities.length === 0;
-  if (isUnchecked && !(await checkOutputs(step, slice, machine)))
+  if (isUnchecked && !(await checkOutputs(step, slice, machine).catch(adviseAnotherFolder)))
     return { postponedUntil: slice.clock.now() + WAIT_FOR_OUTPUT_MS };
 
   const deliveries: Delivery[] | Sequel = await deliveriesOf(step, slice);
@@ -57,6 +57,13 @@ export async function collect({ step, slice, machine }: SliceScope): Promise<Com
     ...(isLast ? [step.stage("manifest", { irreversible: true })] : []),
   ];
   return { ...FINISHED, sequel: { stages, facts: step.withFacts({ publication }) } };
+}
+
+function adviseAnotherFolder(error: unknown): never {
+  if (!(error instanceof JobFailureError)) throw error;
+  throw new JobFailureError(
+    `${error.message}\nIt is the folder for rejected records: name another with \`rejected\` (--rejected), and resume.`,
+  );
 }
 
 /** With `run`, the files join others: their names get that id, and those with no records are left out. */

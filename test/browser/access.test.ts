@@ -23,6 +23,7 @@ describe("with the keyboard alone", () => {
     await tabTo(button("Pause"));
     await keyboard.press("Enter");
     await textOf(status).toBe("Paused");
+    await eventually(() => button("Resume").isEnabled()).toBe(true);
     await keyboard.press("Space");
     await textOf(status).toBe("Running");
 
@@ -42,7 +43,7 @@ describe("with the keyboard alone", () => {
     const { page, open, run, button } = await dashboard();
     const lines = Array.from({ length: 100 }, (_, shard) => (shard === 90 ? "fail x" : "normal"));
     await open(`jobs/${(await run(lines, { settings: { shards: 100 } })).id}`);
-    const option = page.getByRole("option");
+    const option = page.getByRole("listbox").getByRole("option");
     const afterPressing = async (key: string) => {
       await page.keyboard.press(key);
       return option.getAttribute("aria-label");

@@ -1,8 +1,8 @@
 import { buffer } from "node:stream/consumers";
 import { describe, expect, it } from "vitest";
-import { defineJob, Mapper, Reducer, text, type Values } from "../../src/index.js";
+import { defineJob, MapOnlyMapper, Mapper, Reducer, resultOf, text, type Values } from "../../src/index.js";
 import { logFileBytes, obey } from "../api/support.js";
-import { dashboard, eventually, textOf } from "./support.js";
+import { accessibilityFaults, dashboard, eventually, textOf } from "./support.js";
 
 describe("a job's page", () => {
   it("follows a job to its end, and points at the straggler, the retry and the skew", async () => {
@@ -43,9 +43,15 @@ describe("a job's page", () => {
     await textOf(region("Stages")).toContain("reduce running 7 of 8");
     await textOf(region("Overview")).toMatch(/Time left \d.* in reduce/);
     await textOf(region("Timeline")).toMatch(/Stragglers #5 .*Failed attempts #2 ×1/);
-    await textOf(region("Partition sizes")).toMatch(/Skewed #3 10× median$/);
+    await textOf(region("Partition sizes")).toMatch(/Skewed #3 .*, [\d.]+× median$/);
     await button("#2 ×1").click();
     await textOf(region("Selected shard")).toMatch(/^Shard 2 done .*a passing fault/);
+    await page.getByLabel("Go to shard").fill("7");
+    await textOf(region("Selected shard")).toContain("Shard 7 done");
+    await region("Timeline")
+      .getByRole("img")
+      .click({ position: { x: 100, y: (168 / 8) * 4.5 } });
+    await textOf(region("Selected shard")).toContain("Shard 4 done");
 
     release();
     await textOf(page.getByRole("status")).toBe("Succeeded");
@@ -72,6 +78,7 @@ describe("a job's page", () => {
     await page.getByRole("dialog").getByRole("button", { name: "Clean up" }).click();
     await eventually(() => button("Resume").count()).toBe(0);
     expect((await jobs.status(id)).cleaned).toBe(true);
+    await textOf(page.getByRole("main")).toMatch(/Failed cleaned .*can't be resumed/);
   });
 
   it("changes only the limits that were edited, and shows a refusal in place", async () => {
@@ -91,6 +98,80 @@ describe("a job's page", () => {
     await button("Apply").click();
     await textOf(region("Overview")).toContain("at most 2.5/s");
     expect((await jobs.status(id)).request.settings).toEqual({ recordsPerSecond: 2.5, maxBadRecords: 9 });
+  });
+
+  it("takes a double click, or Enter pressed twice, as one press", async () => {
+    const { page, open, jobs, requestFor, button, requests } = await dashboard();
+    await open(`jobs/${(await jobs.start(await requestFor(["stall"]))).id}`);
+    await button("Pause").click();
+    await eventually(() => button("Resume").isEnabled()).toBe(true);
+    // The second half of a double click, however late it comes.
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    // A second press just as the button changes.
+    await button("Resume").evaluate((element) => {
+      const { MutationObserver } = element.ownerDocument.defaultView!;
+      new MutationObserver(() => element.click()).observe(element, { characterData: true, subtree: true });
+    });
+    await button("Resume").press("Enter");
+    await eventually(() => button("Pause").isEnabled()).toBe(true);
+    expect(requests.flatMap((url) => /pause$|resume$/.exec(url) ?? [])).toEqual(["pause", "resume"]);
+  });
+
+  it("shows a job that no process is running as stalled, and resumes it", async () => {
+    let isUnattended = true;
+    const { page, open, jobs, requestFor, button, region } = await dashboard([obey], {
+      isUnattended: () => isUnattended,
+    });
+    await open(`jobs/${(await jobs.start(await requestFor(["stall"]))).id}`);
+    await textOf(page.getByRole("status")).toBe("Stalled");
+    await textOf(region("Overview")).toContain("Time left –");
+    await page.route("**/resume", (route) => {
+      isUnattended = false;
+      return route.continue();
+    });
+    await button("Resume").click();
+    await textOf(page.getByRole("status")).toBe("Running");
+  });
+
+  it("shows the records that used up the budget, and takes a folder for them with a larger one", async () => {
+    class Picky extends MapOnlyMapper<string> {
+      map(line: string) {
+        this.context.reject(line, `no ${line}`);
+      }
+    }
+    const job = defineJob({ name: "picky", input: text(), mapper: Picky });
+    const { page, open, run, button, region } = await dashboard([job]);
+    await open(`jobs/${(await run(["a", "b"], { output: undefined, settings: { shards: 1 } })).id}`);
+    await textOf(region("Overview")).toContain("Rejected 1 past the 0 allowed");
+    await textOf(region("Rejected records")).toMatch(/1 of 1 shown .*no a \(not committed\)/);
+    expect(await accessibilityFaults(page)).toEqual([]);
+    await button("Rate and limits").click();
+    await page.getByLabel("Bad records allowed").fill("2");
+    await page.getByLabel("Folder for bad records").fill("memory://bad");
+    await button("Apply").click();
+    await button("Resume").click();
+    await textOf(region("Rejected records")).toMatch(
+      /2 of 2 shown .*no a map.*no b All of them are in memory:\/\/bad\/\.$/,
+    );
+  });
+
+  it("counts as read what the first map stage of a chain read, and says what it skipped", async () => {
+    const sorted = defineJob({
+      name: "sorted",
+      input: text(),
+      extractKey: (line) => line,
+      phases: "map-sort",
+      partition: "range",
+    });
+    const job = defineJob({ name: "copy", input: resultOf(sorted), output: text() });
+    const { open, jobs, host, requestFor, wait, region } = await dashboard([job]);
+    const request = await requestFor(Array.from({ length: 25_000 }, (_, line) => String(line)));
+    await host.ports.objects.write(`${request.input}_notes.txt`, Buffer.from("skipped\n"));
+    await open(`jobs/${(await wait((await jobs.start({ ...request, settings: { partitions: 4 } })).id)).id}`);
+    await textOf(region("Overview")).toMatch(
+      /Records read 25K by sorted.map · from 139 kB .*Skipped files 1 /,
+    );
   });
 
   it("offers to resume with the changed code once that has paused the job", async () => {
@@ -115,11 +196,11 @@ describe("a job's page", () => {
     const [download] = await Promise.all([page.waitForEvent("download"), button(/dump\.bin$/).click()]);
     expect((await buffer(await download.createReadStream())).equals(logFileBytes)).toBe(true);
     await page.getByLabel("Filter the log").fill("PEAR");
-    await textOf(region("Log").getByRole("list")).toMatch(/^\S+ map 0 said pears$/);
+    await textOf(region("Log").getByRole("list")).toMatch(/^\S+ map\/0 said pears$/);
   });
 
   it("holds a long log in batches, and shows only its newest rows", async () => {
-    const { open, run, region, button } = await dashboard();
+    const { page, open, run, region, button } = await dashboard();
     const lines = Array.from({ length: 10_500 }, (_, line) => `log line-${line}`);
     await open(`jobs/${(await run(lines, { settings: { shards: 1, sliceRecords: 1000 } })).id}`);
     await button("Read on").click();
@@ -128,6 +209,8 @@ describe("a job's page", () => {
     expect(await rows.count()).toBe(200);
     await button(/^Show earlier entries/).click();
     await eventually(() => rows.count()).toBe(400);
+    await page.getByLabel("Filter the log").fill("line-10499");
+    await eventually(() => rows.count()).toBe(1);
   });
 
   it("says that there is no such job", async () => {
@@ -155,7 +238,7 @@ describe("a job's page", () => {
   });
 
   it("draws 10,000 shards in a few elements, reaches each, and reads finished ones once", async () => {
-    const { page, open, jobs, requestFor, region, button, requests } = await dashboard();
+    const { page, open, jobs, requestFor, region, requests } = await dashboard();
     const lines = Array.from({ length: 10_000 }, (_, shard) => (shard === 9876 ? "stall" : "plain"));
     const { id } = await jobs.start({ ...(await requestFor(lines)), settings: { shards: 10_000 } });
     await eventually(async () =>
@@ -165,11 +248,11 @@ describe("a job's page", () => {
     await textOf(region("Shards of map")).toContain("9,999 done");
     expect(await page.locator("*").count()).toBeLessThan(600);
 
-    await button(/^#9876 /).click();
+    await page.getByLabel("Go to shard").fill("9876");
     await textOf(region("Selected shard")).toMatch(/^Shard 9876 (waiting|running)/);
     await page.getByRole("listbox").press("End");
     await textOf(region("Selected shard")).toContain("Shard 9999 done");
-    const { x, y, width } = (await page.getByRole("option").boundingBox())!;
+    const { x, y, width } = (await page.getByRole("listbox").getByRole("option").boundingBox())!;
     await page.getByRole("listbox").press("ArrowLeft");
     await textOf(region("Selected shard")).toContain("Shard 9998 done");
     await page.mouse.click(x + width / 2, y + width / 2);

@@ -13,10 +13,21 @@ interface Scenario {
   readonly recordMs?: number;
   readonly batchSize?: number;
   readonly changes?: readonly (readonly [second: number, SettingsChange])[];
+  /** The seconds at which to ask how long is left. */
+  readonly looks?: readonly number[];
+  readonly capacity?: number;
 }
 
 /** Runs a job that calls an outside service for each record. Times are seconds from the job's start. */
-async function run({ shards, settings, recordMs = 0, batchSize, changes = [] }: Scenario) {
+async function run({
+  shards,
+  settings,
+  recordMs = 0,
+  batchSize,
+  changes = [],
+  looks = [],
+  capacity = 100,
+}: Scenario) {
   const calls: number[] = [];
   const running: { at: number; count: number }[] = [];
   const now = () => (world.time.now - start) / 1000;
@@ -44,7 +55,7 @@ async function run({ shards, settings, recordMs = 0, batchSize, changes = [] }: 
     mapper: Calls,
   });
 
-  const world = new Deployment(1, { capacity: 100, timeoutMs: 300_000, jobs: [job] });
+  const world = new Deployment(1, { capacity, timeoutMs: 300_000, jobs: [job] });
   const start = world.time.now;
   let billedSeconds = 0;
   let failures = 0;
@@ -63,6 +74,11 @@ async function run({ shards, settings, recordMs = 0, batchSize, changes = [] }: 
   for (const [second, change] of changes) {
     world.time.after(second * 1000, () => asked.push(world.ask((jobs) => jobs.changeSettings("j", change))));
   }
+  const estimates: number[] = [];
+  for (const second of looks) {
+    const look = async () => estimates.push((await world.ask((jobs) => jobs.status("j"))).secondsLeft!);
+    world.time.after(second * 1000, () => void look());
+  }
   world.keepSweeping(() => !activeStage(world.job("j")!));
   await world.time.run();
   await Promise.all(asked);
@@ -72,6 +88,7 @@ async function run({ shards, settings, recordMs = 0, batchSize, changes = [] }: 
   expect(calls).toHaveLength(shards.reduce((total, records) => total + records));
   return {
     billedSeconds,
+    estimates,
     lastCallAt: calls.at(-1)!,
     rate: (from = calls[0]!, to = calls.at(-1)!) =>
       calls.filter((at) => at >= from && at < to).length / (to - from),
@@ -123,6 +140,16 @@ describe("recordsPerSecond, over 16 shards", () => {
     expect(lastCallAt).toBeLessThan(255);
   });
 
+  test("takes up a raised rate in seconds, though every shard was told to wait a minute", async () => {
+    const { rate, lastCallAt } = await run({
+      shards: even(10),
+      settings: { recordsPerSecond: 0.001 },
+      changes: [[10, { recordsPerSecond: 1000 }]],
+    });
+    expect(rate(10, 12)).toBeGreaterThan(10);
+    expect(lastCallAt).toBeLessThan(20);
+  });
+
   test("waits in delayed messages, not in billed sleep", async () => {
     const { rate, lastCallAt, billedSeconds } = await run({
       shards: even(3),
@@ -130,6 +157,58 @@ describe("recordsPerSecond, over 16 shards", () => {
     });
     expectWithinTenth(rate(), 1 / 60);
     expect(billedSeconds).toBeLessThan(lastCallAt / 20);
+  });
+});
+
+describe("the time left", () => {
+  test.each<[string, Scenario]>([
+    ["all shards at once", { shards: even(800), recordMs: 500, settings: {}, looks: [25, 100, 200, 300] }],
+    [
+      "shards that take turns",
+      { shards: even(100), recordMs: 500, settings: {}, capacity: 2, looks: [25, 100, 200, 300] },
+    ],
+    [
+      "shards of one slice each",
+      { shards: even(4, 400), recordMs: 1000, settings: { maxConcurrency: 4 }, looks: [25, 100, 200] },
+    ],
+    [
+      "records that take minutes",
+      { shards: even(12, 8), recordMs: 100_000, settings: {}, looks: [300, 600] },
+    ],
+    [
+      "a lowered rate",
+      {
+        shards: even(1000),
+        settings: { recordsPerSecond: 1000 },
+        changes: [[12, { recordsPerSecond: 2 }]],
+        looks: [30, 600],
+      },
+    ],
+    [
+      "a raised rate",
+      {
+        shards: even(1000),
+        settings: { recordsPerSecond: 2 },
+        changes: [[300, { recordsPerSecond: 50 }]],
+        looks: [330, 450],
+      },
+    ],
+    [
+      "fewer shards at once",
+      {
+        shards: even(200),
+        recordMs: 500,
+        settings: {},
+        changes: [[50, { maxConcurrency: 2 }]],
+        looks: [100, 200],
+      },
+    ],
+  ])("is close with %s", async (_, scenario) => {
+    // A few commits a minute make a rough measure.
+    const tolerance = (scenario.recordMs ?? 0) > 60_000 ? 0.5 : 0.25;
+    const { estimates, lastCallAt } = await run(scenario);
+    const ratios = scenario.looks!.map((second, look) => estimates[look]! / (lastCallAt - second));
+    expect(ratios.filter((ratio) => !(Math.abs(ratio - 1) <= tolerance))).toEqual([]);
   });
 });
 

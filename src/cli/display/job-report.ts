@@ -2,6 +2,7 @@ import { sumTallies } from "../../core/tally.js";
 import { distFolder } from "../../job-files/package-folder.js";
 import type { JobError, JobStatus, RejectedRecord, StageStatus } from "../../service/job-service.js";
 import { caveatsOf, labelsOf, stateOf } from "../../service/status/labels.js";
+import { timeUses } from "../../service/status/time-uses.js";
 import type { Backend } from "../backend.js";
 import {
   byteSize,
@@ -16,7 +17,13 @@ import {
 import { callFacts, isWorthShowing } from "./stages.js";
 import { indent, oneLine, table } from "./text.js";
 
-const timeUses = { readMs: "reading", userMs: "user code", sortMs: "sorting", writeMs: "writing" };
+const activities = {
+  reading: "reading",
+  code: "user code",
+  sorting: "sorting",
+  writing: "writing",
+  throttled: "throttled",
+};
 
 /** How a job stands, for the end of a run. */
 export function briefReport(status: JobStatus, backend: Backend): string {
@@ -121,8 +128,10 @@ function stageRow({
 }
 
 function whereTimeWent({ stages }: JobStatus): string {
-  const totals = sumTallies(stages.map((stage) => stage.statistics));
-  const uses = Object.entries(timeUses).map(([name, label]) => ({ label, ms: totals[name] ?? 0 }));
+  const totals = sumTallies(stages.map((stage) => timeUses(stage.statistics)));
+  const uses = Object.entries(activities)
+    .filter(([use]) => use !== "throttled" || totals.throttled)
+    .map(([use, label]) => ({ label, ms: totals[use]! }));
   const allMs = uses.reduce((sum, { ms }) => sum + ms, 0);
   if (allMs === 0) return "";
   const shares = uses.map(({ label, ms }) => `${label} ${Math.round((100 * ms) / allMs)}%`);

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
-import type { Tally } from "../../core/tally.js";
+import { sumTallies, type Tally } from "../../core/tally.js";
 import type { Cost, StageStatus, StartRequest } from "../../service/job-service.js";
+import { timeUses } from "../../service/status/time-uses.js";
 import { formatDollars, formatDuration, formatNumber } from "../common/format.js";
 import { Card, counterFacts, type Fact, Facts } from "../common/parts.js";
 
@@ -13,13 +14,19 @@ export function CountersCard({ counters }: { counters: Tally }): VNode {
   );
 }
 
-const activities = { readMs: "Reading", userMs: "Your code", sortMs: "Sorting", writeMs: "Writing" };
+const activities = {
+  reading: "Reading",
+  code: "Your code",
+  sorting: "Sorting",
+  writing: "Writing",
+  throttled: "Throttled",
+};
 
 export function TimeCard({ stages }: { stages: readonly StageStatus[] }): VNode | null {
-  const parts = Object.entries(activities).map(([statistic, name]) => ({
-    name,
-    ms: stages.reduce((sum, { statistics }) => sum + (statistics[statistic] ?? 0), 0),
-  }));
+  const totals = sumTallies(stages.map(({ statistics }) => timeUses(statistics)));
+  const parts = Object.entries(activities)
+    .filter(([use]) => use !== "throttled" || totals.throttled)
+    .map(([use, name]) => ({ name, ms: totals[use]! }));
   const total = parts.reduce((sum, { ms }) => sum + ms, 0);
   if (total === 0) return null;
   return (

@@ -48,7 +48,8 @@ function RecordsRead({ job }: { job: JobStatus }): VNode {
   const { recordsPerSecond } = job.request.settings ?? {};
   const notes = [
     map && map.name !== "map" && `by ${map.name}`,
-    inputBytes && `${bytesIn && !isWhole ? `${formatBytes(bytesIn)} of` : "from"} ${formatBytes(inputBytes)}`,
+    inputBytes &&
+      `${isWhole ? "from" : bytesIn ? `${formatBytes(bytesIn)} of` : "the input is"} ${formatBytes(inputBytes)}`,
     recordsPerSecond !== undefined && !job.cleaned && `at most ${formatCompact(recordsPerSecond)}/s`,
   ];
   return (

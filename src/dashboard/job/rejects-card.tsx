@@ -51,7 +51,7 @@ export function RejectsCard({ job }: { job: JobStatus }): VNode | null {
         )}
       </section>
       <p class="note">
-        {!next && shown < total && "Only each shard's first are listed here. "}
+        {!next && shown > 0 && shown < total && "Only each shard's first are listed. "}
         {fateOfRejects(job)}
       </p>
     </Card>

@@ -9,7 +9,8 @@ import { kindOf } from "../../plan/stage-kinds.js";
 import { costOf } from "../cost/prices.js";
 import type { JobStatus, JobSummary, ShardStatus, StageStatus } from "../job-service.js";
 import type { Shards } from "./shard-cache.js";
-import { secondsLeft, workMsOf } from "./time-left.js";
+import { secondsLeft } from "./time-left.js";
+import { workMsOf } from "./time-uses.js";
 
 const iso = (at: number | undefined): string | undefined =>
   at === undefined ? undefined : new Date(at).toISOString();

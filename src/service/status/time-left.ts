@@ -1,18 +1,10 @@
-import type { Tally } from "../../core/tally.js";
 import type { JobItem, StageRecord } from "../../engine/items.js";
 import { recentPace } from "../../engine/pace.js";
 import { settingsIn } from "../../plan/spec.js";
 import { kindOf } from "../../plan/stage-kinds.js";
 import type { StageStatus } from "../job-service.js";
 import type { Shards } from "./shard-cache.js";
-
-/** The time that committed slices worked. The job's rate is already left out of these statistics. */
-export function workMsOf(statistics: Tally): number {
-  const { readMs = 0, userMs = 0, sortMs = 0, writeMs = 0, throttledMs = 0 } = statistics;
-  // A lone call that awaits `context.throttle` only waits. With calls in flight, the others work meanwhile.
-  const waitMs = "calls" in statistics ? 0 : Math.min(userMs, throttledMs);
-  return readMs + userMs + sortMs + writeMs - waitMs;
-}
+import { workMsOf } from "./time-uses.js";
 
 export function secondsLeft(
   job: JobItem,

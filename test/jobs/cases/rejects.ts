@@ -39,6 +39,8 @@ export function rejectCases(h: Harness) {
     const input = await h.put({ "1.csv": "id,cents\na,1\nb,2\nc,3", "2.csv": "cents;id\n4;d\n" });
     const first = await h.run(job, { input, settings: { maxBadRecords: 3, sliceRecords: 1 } });
     expect(first).toMatchObject({ lines: ['"a 100"'], rejected: 3 });
+    const listed = (await h.jobs.rejects(first.id)).items.map(({ place }) => place.slice(input.length));
+    expect(listed).toEqual(["1.csv, line 3", "1.csv, line 4", "2.csv, line 2"]);
     strict = false;
     expect((await h.run(job, { input: `${first.output}_rejected` })).lines.sort()).toEqual([
       '"b 200"',
@@ -76,6 +78,27 @@ export function rejectCases(h: Harness) {
     const rejected = h.newFolder();
     await h.run(job, { ...request, rejected });
     expect(await h.names(rejected)).toEqual(["_SUCCESS", "_reasons_map_00000.jsonl", "map_00000.txt"]);
+  });
+
+  it("takes a folder for them with a raised budget, and another if that one isn't empty", async () => {
+    class Picky extends MapOnlyMapper<string> {
+      map(line: string) {
+        this.context.reject(line, "no");
+      }
+    }
+    const failed = await h.run(copying(undefined, { mapper: Picky, output: undefined }), { lines: ["a"] });
+    const change = (rejected?: string) => h.jobs.changeSettings(failed.id, { maxBadRecords: 1, rejected });
+    await expect(change()).rejects.toMatchObject({ field: "rejected" });
+    await expect(change(`${failed.request.input}bad`)).rejects.toThrow("overlaps the input");
+
+    const full = await h.put({ "mine.txt": "keep" });
+    await change(full);
+    expect((await h.resume(failed)).error!.message).toMatch(/isn't empty.*name another/s);
+    const rejected = h.newFolder();
+    await change(rejected);
+    expect(await h.resume(failed)).toMatchObject({ status: "succeeded", rejectedFolder: rejected });
+    expect(await h.read(`${rejected}map_00000.txt`)).toBe("a\n");
+    expect(await h.names(full)).toEqual(["mine.txt"]);
   });
 
   it("keeps what a reducer rejects with its reason", async () => {
