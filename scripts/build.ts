@@ -5,6 +5,7 @@ import { basename, dirname, join } from "node:path";
 import { parseArgs } from "node:util";
 import { build } from "esbuild";
 import { buildDashboard } from "./build-dashboard.js";
+import { inlinePackages, writeLicences } from "./inline-packages.js";
 
 const { values: flags } = parseArgs({ options: { "no-types": { type: "boolean" } } });
 
@@ -25,7 +26,7 @@ async function buildCode(): Promise<void> {
     ),
   };
   // One build with splitting, so that every entry point shares one copy of Worker and of the errors.
-  await build({
+  const { metafile } = await build({
     entryPoints: entries,
     outdir: "dist",
     chunkNames: "chunks/[name]-[hash]",
@@ -34,9 +35,11 @@ async function buildCode(): Promise<void> {
     format: "esm",
     platform: "node",
     target: "node20.19",
-    packages: "external",
+    plugins: [inlinePackages],
+    metafile: true,
     logLevel: "warning",
   });
+  await writeLicences(metafile, "dist/THIRD-PARTY-LICENCES.txt");
 }
 
 function buildTypes(): void {
