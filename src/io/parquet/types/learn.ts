@@ -181,12 +181,16 @@ export class Learner {
     if (hasMoved) fields.sort(byPlace);
     this.changed ||= hasMoved;
 
-    const copy: Record<string, unknown> = Object.create(null);
+    const copy: [string, unknown][] = [];
     for (const field of fields) {
       const { name } = field;
-      copy[name] = this.value(field, inputs?.get(name), fieldOf(row, name), pathTo(path, name), depth + 1);
+      copy.push([
+        name,
+        this.value(field, inputs?.get(name), fieldOf(row, name), pathTo(path, name), depth + 1),
+      ]);
     }
-    return copy;
+    // An object with no prototype is a hash table, and meeting one would slow the shredders' `for...in` for good.
+    return Object.fromEntries(copy);
   }
 
   private indexOf(fields: readonly Field[]): Map<string, Field> {

@@ -123,10 +123,15 @@ function instantOf(value: unknown): Instant | undefined {
 function split(units: bigint, nanos: number): Instant {
   const perMilli = MILLI / nanos;
   const number = Number(units);
-  const isSafe = Number.isSafeInteger(number);
-  const rest = isSafe ? number % perMilli : Number(units % BigInt(perMilli));
-  const milliseconds = isSafe ? (number - rest) / perMilli : Number(units / BigInt(perMilli));
-  return rest < 0 ? [milliseconds - 1, (rest + perMilli) * nanos] : [milliseconds, Math.abs(rest) * nanos];
+  if (Number.isSafeInteger(number)) {
+    // `%` on a double this large is a slow call. The quotient of a safe integer never rounds up to a whole number.
+    const milliseconds = Math.floor(number / perMilli);
+    const whole = milliseconds * perMilli;
+    if (Number.isSafeInteger(whole)) return [milliseconds, (number - whole) * nanos];
+  }
+  const rest = Number(units % BigInt(perMilli));
+  const milliseconds = Number(units / BigInt(perMilli));
+  return rest < 0 ? [milliseconds - 1, (rest + perMilli) * nanos] : [milliseconds, rest * nanos];
 }
 
 /** `zone` ends a timestamp's text, and is undefined for a date. */

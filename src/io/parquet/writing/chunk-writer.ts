@@ -13,6 +13,8 @@ const PAGE_VALUES = 20_000;
 const PAGE_BYTES = 1024 * 1024;
 /** A dictionary is dropped if this many first values hardly repeat, or if less than half of the first page does. */
 const TRIAL_VALUES = 1024;
+/** Values wait to be looked up in the dictionary until there are this many, or this many bytes of them. */
+const WAITING = { values: TRIAL_VALUES, bytes: 64 * 1024 };
 
 /** A finished chunk that has no place in a file yet. */
 export interface EncodedChunk {
@@ -37,11 +39,15 @@ export class ChunkWriter {
   private values = 0;
   private definitions = new Uint16Array(32);
   private repetitions: Uint16Array | undefined;
+  /** Of the first `interned` values, their indexes in the dictionary. Of the rest, where they end in `plain`. */
   private indexes = new Int32Array(32);
-  /** The dictionary's values while there is one, and otherwise the open page's. */
+  private interned = 0;
+  /** The dictionary's values and those that wait for it while there is one, and otherwise the open page's. */
   private plain = new ByteSink(32);
   private dictionary: Dictionary | undefined;
-  private nextCheck = TRIAL_VALUES;
+  private isOnTrial = true;
+  private checkAtEntries = WAITING.values;
+  private checkAtBytes = WAITING.bytes;
 
   // What `undo` goes back to.
   private rows = 0;
@@ -99,10 +105,11 @@ export class ChunkWriter {
     this.rows = rows;
     this.entries = this.rowEntries;
     this.values = this.rowValues;
-    if (!this.dictionary) this.plain.length = this.rowBytes;
+    this.plain.length = this.rowBytes;
   }
 
   finish(): EncodedChunk {
+    this.intern();
     this.endPage();
     this.endDictionary();
     const dictionaryBytes = this.dictionaryParts.reduce((sum, part) => sum + part.length, 0);
@@ -122,13 +129,13 @@ export class ChunkWriter {
 
   private endValue(start: number): number {
     const size = this.plain.length - start;
-    if (this.dictionary !== undefined) this.indexes[this.values] = this.dictionary.intern();
+    if (this.dictionary !== undefined) this.indexes[this.values] = this.plain.length;
     this.values++;
     return size;
   }
 
   private beginRow(): void {
-    if (this.entries >= this.nextCheck || this.plain.length >= PAGE_BYTES) this.check();
+    if (this.entries >= this.checkAtEntries || this.plain.length >= this.checkAtBytes) this.check();
     this.rows++;
     this.rowEntries = this.entries;
     this.rowValues = this.values;
@@ -136,16 +143,22 @@ export class ChunkWriter {
   }
 
   private check(): void {
-    this.nextCheck = PAGE_VALUES;
+    this.intern();
     if (this.entries >= PAGE_VALUES || this.plain.length >= PAGE_BYTES) {
       this.endPage();
       if (this.plain.length >= PAGE_BYTES) this.endDictionary();
-    } else if (
-      this.values >= TRIAL_VALUES / 2 &&
-      this.dictionary &&
-      this.dictionary.size > 0.98 * this.values
-    )
-      this.dropDictionary();
+      this.isOnTrial = false;
+    } else if (this.isOnTrial && this.values >= TRIAL_VALUES) {
+      if (this.dictionary && this.dictionary.size > 0.98 * this.values) this.dropDictionary();
+      this.isOnTrial = false;
+    }
+    this.checkAtEntries = Math.min(this.entries + WAITING.values, PAGE_VALUES);
+    this.checkAtBytes = Math.min(this.plain.length + WAITING.bytes, PAGE_BYTES);
+  }
+
+  private intern(): void {
+    this.dictionary?.intern(this.indexes.subarray(this.interned, this.values));
+    this.interned = this.values;
   }
 
   private grow(): void {
@@ -204,6 +217,7 @@ export class ChunkWriter {
     this.totals.nulls += entries - values;
     this.entries = 0;
     this.values = 0;
+    this.interned = 0;
   }
 
   private encodePage(type: PageType, details: Thrift, content: Uint8Array): Uint8Array[] {

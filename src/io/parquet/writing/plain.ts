@@ -6,8 +6,6 @@ import { Physical, type Stored } from "../types/leaf.js";
 const SHORT_TEXT = 20;
 /** From this length, text is measured before room is made for it. */
 const LONG_TEXT = 4096;
-/** Called on a string as a method, it is looked up again for each of V8's many layouts of strings. */
-const { charCodeAt } = String.prototype;
 
 /** The Node internal behind `Buffer`'s `write`, whose checks of its arguments double the time. */
 interface Utf8Buffer extends Buffer {
@@ -49,7 +47,9 @@ export function writePlain(sink: ByteSink, physical: Physical, value: Stored): v
 }
 
 /** Returns false if the string has half of a surrogate pair, which UTF-8 can't hold. */
-export function writeText(sink: ByteSink, text: string): boolean {
+export function writeText(sink: ByteSink, value: string): boolean {
+  // Tells V8 that it is a string. Otherwise each property is looked up again for each of its many layouts of strings.
+  const text = `${value}`;
   const count = text.length;
   // Three bytes a character is the most that UTF-8 needs.
   sink.reserve(4 + (count < LONG_TEXT ? 3 * count : Buffer.byteLength(text)));
@@ -58,7 +58,7 @@ export function writeText(sink: ByteSink, text: string): boolean {
   let size = 0;
   if (count < SHORT_TEXT) {
     for (; size < count; size++) {
-      const unit = charCodeAt.call(text, size);
+      const unit = String.prototype.charCodeAt.call(text, size);
       if (unit >= 0x80) break;
       bytes[start + size] = unit;
     }

@@ -230,12 +230,13 @@ export class StructShredder extends Shredder {
     let place = 0;
     let written = 0;
     for (const name in value) {
-      let slot = recent[place];
-      if (slot?.name !== name) slot = this.find(name, place);
-      if (slot === undefined) return this.refuseField(name, value[name]);
+      const field = value[name];
+      const usual = place < recent.length ? recent[place]! : undefined;
+      const slot = usual !== undefined && usual.name === name ? usual : this.find(name, place);
+      if (slot === undefined) return this.refuseField(name, field);
       place++;
       if (slot.shredder === undefined) continue;
-      if (!slot.shredder.add(value[name], repetition)) return false;
+      if (!slot.shredder.add(field, repetition)) return false;
       slot.visit = visit;
       written++;
     }
