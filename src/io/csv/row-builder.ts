@@ -1,6 +1,7 @@
 import { JobFailureError } from "../../core/errors.js";
 import { preview } from "../../core/preview.js";
 import { respell } from "../column-names.js";
+import { compileRecord } from "../compile-record.js";
 import { Unreadable } from "../input.js";
 import { parseJson } from "../lines/exact-json.js";
 import { alternatives, type JsonSchema } from "../schema-fields.js";
@@ -160,18 +161,18 @@ function countOf(cells: readonly Cell[]): string {
   return cells.length === 1 ? "1 cell" : `${cells.length} cells`;
 }
 
-/** Compiles an object literal, which is several times faster than setting fields by name. */
 function assemble(fields: readonly Field[]): (cells: Cell[]) => unknown {
-  const members = fields.map(({ name, column, convert }, index) => {
-    // As JSON a name is only ever a string. In brackets, "__proto__" is a field like any other.
-    const key = name === "__proto__" ? '["__proto__"]' : JSON.stringify(name);
-    return `${key}: ${convert ? `fields[${index}].convert(cells[${column}])` : `cells[${column}]`}`;
-  });
-  const build = new Function("fields", `return (cells) => ({ ${members.join(", ")} });`)(fields);
+  const make = compileRecord<Cell[], readonly Field[]>(
+    fields.map(({ name }) => name),
+    (index) => {
+      const { column, convert } = fields[index]!;
+      return convert ? `other[${index}].convert(from[${column}])` : `from[${column}]`;
+    },
+  );
   const converted = fields.filter(({ convert }) => convert);
-  if (converted.length === 0) return build;
+  if (converted.length === 0) return (cells) => make(cells, fields);
   return (cells) => {
-    const record = build(cells);
+    const record = make(cells, fields);
     for (const { name, column } of converted) {
       if (record[name] instanceof Unreadable) return record[name];
       if (isEmpty(cells[column] ?? "") && record[name] === undefined) delete record[name];

@@ -44,8 +44,8 @@ export class RowScanner {
   private nextQuote = -1;
   private nextLf = -1;
   private nextCr = -1;
-  /** The cells in the last plain row, and so most likely in the next. */
-  private width = 0;
+  /** As long as the last plain row, and so most likely the next. Filling a copy never changes its layout. */
+  private blank: Cell[] = [""];
   private readonly hasCr: boolean;
   /** Whether unquoted cells can be taken just as they stand. */
   private readonly isPlain: boolean;
@@ -128,17 +128,21 @@ export class RowScanner {
   private nextPlain(start: number, lineEnd: number): Cell[] {
     const { text } = this;
     const { delimiter } = this.dialect;
-    const cells = new Array<Cell>(this.width);
+    const cells = this.blank.slice();
     let count = 0;
     let from = start;
     let at = this.nextDelimiter < start ? text.indexOf(delimiter, start) : this.nextDelimiter;
     for (; at >= 0 && at < lineEnd; at = text.indexOf(delimiter, from)) {
       cells[count++] = text.slice(from, at);
+      if (count === cells.length) cells.push("");
       from = at + 1;
     }
     this.nextDelimiter = at < 0 ? text.length : at;
     cells[count++] = text.slice(from, lineEnd);
-    if (count !== this.width) cells.length = this.width = count;
+    if (count !== this.blank.length) {
+      cells.length = count;
+      this.blank = cells.slice();
+    }
     this.endRow(lineEnd, 1);
     return cells;
   }

@@ -6,6 +6,7 @@ import { Unreadable } from "../input.js";
 import { type Charset, describeInvalid, utf8 } from "../lines/charset.js";
 import { JsonRecords } from "./json-records.js";
 import { JsonScanner } from "./json-scanner.js";
+import { JsonTokens } from "./json-tokens.js";
 import { JsonWalk, type WalkedText } from "./json-walk.js";
 
 /** The end of one object, what lies between, and the next one's first key. */
@@ -20,6 +21,7 @@ export class JsonBlock implements WalkedText {
   private readonly width: number;
   /** A character for each byte, unless the file is UTF-16. */
   private readonly latin1: string;
+  private readonly tokens: JsonTokens | undefined;
   private readonly isAscii: boolean;
   private readonly records: unknown[] = [];
   private readonly spans: Span[] = [];
@@ -35,7 +37,8 @@ export class JsonBlock implements WalkedText {
   ) {
     const units = unitsOf(window.bytes, charset);
     this.width = units.BYTES_PER_ELEMENT;
-    this.latin1 = this.width === 1 ? window.bytes.toString("latin1") : "";
+    this.tokens = charset === utf8 ? new JsonTokens(window.bytes) : undefined;
+    this.latin1 = this.tokens?.latin1 ?? (this.width === 1 ? window.bytes.toString("latin1") : "");
     this.isAscii = charset === utf8 && isAscii(window.bytes);
     this.scanner = new JsonScanner(units, window.atEnd);
     this.walk = new JsonWalk(this, path, window.enclosure);
@@ -123,6 +126,8 @@ export class JsonBlock implements WalkedText {
   }
 
   private parsed(start: number, end: number): unknown {
+    const known = this.tokens && this.parser.recognize(this.tokens, start, end);
+    if (known) return known;
     if (this.isAscii) return this.parser.parse(this.latin1.slice(start, end));
     const bytes = this.bytesOf(start, end);
     // For one record, decoding loosely and looking for the replacement character is the faster check.

@@ -1,8 +1,13 @@
 import { JobFailureError } from "../../core/errors.js";
 import { Unreadable } from "../input.js";
-import type { Line, LineFormat } from "../lines/read-lines.js";
+import type { LineBlock, LineFormat, ParsedLines } from "../lines/read-lines.js";
 import { JsonRecords } from "./json-records.js";
 import { JsonScanner } from "./json-scanner.js";
+import type { JsonShape } from "./json-shape.js";
+import { JsonTokens } from "./json-tokens.js";
+
+/** A block that starts with a longer line holds too few for a shape to pay. */
+const LONGEST_SAMPLE_BYTES = 4096;
 
 const USE_JSON = "JSON Lines has one whole value on each line. Read this file with json().";
 /** A first line that opens an array or object, and a second that goes on with it. */
@@ -11,6 +16,7 @@ const SPREAD_OVER_LINES =
 
 /** How `readLines` reads JSON Lines. A file that is JSON of another layout fails the job, rather than go line by line into the bad records. */
 export function jsonLines(encoding: string | undefined, exact: ReadonlySet<string> | undefined): LineFormat {
+  let shape: JsonShape | undefined;
   return {
     extension: ".jsonl",
     encoding,
@@ -19,21 +25,26 @@ export function jsonLines(encoding: string | undefined, exact: ReadonlySet<strin
       if (SPREAD_OVER_LINES.test(top))
         throw new JobFailureError(`${location} spreads a value over several lines. ${USE_JSON}`);
     },
-    parse: (lines, placeOf) => parse(lines, placeOf, new JsonRecords(exact)),
+    parse(block) {
+      const parser = new JsonRecords(exact, shape);
+      const parsed = parse(block, parser);
+      ({ shape } = parser);
+      return parsed;
+    },
   };
 }
 
-function parse(
-  lines: Line[],
-  placeOf: (line: number) => string,
-  parser: JsonRecords,
-): { records: unknown[]; lineOf: number[] } {
+function parse({ utf8, decode, placeOf }: LineBlock, parser: JsonRecords): ParsedLines {
+  const known = utf8 ? recognizeLines(utf8, parser) : [undefined];
+  if (!known.includes(undefined)) return { records: known, lines: known.length };
+
+  const lines = decode();
   const records: unknown[] = [];
   const lineOf: number[] = [];
   for (let index = 0; index < lines.length; index++) {
     const line = lines[index]!;
     if (line === "") continue;
-    let record = typeof line === "string" ? parser.parse(line) : line;
+    let record = known[index] ?? (typeof line === "string" ? parser.parse(line) : line);
     if (record instanceof Unreadable && typeof line === "string") {
       // This also drops the byte-order mark that the second of two joined files brings.
       const trimmed = line.trim();
@@ -45,7 +56,24 @@ function parse(
     records.push(record);
     lineOf.push(index);
   }
-  return { records, lineOf };
+  return { records, lines: lines.length, lineOf };
+}
+
+/** By line, the records that have the usual shape, for as long as most do. Undefined stands for any other. */
+function recognizeLines(bytes: Buffer, parser: JsonRecords): (object | undefined)[] {
+  const firstEnd = bytes.indexOf(0x0a);
+  if (!parser.shape && firstEnd > 0 && firstEnd <= LONGEST_SAMPLE_BYTES)
+    parser.parse(bytes.toString("utf8", 0, firstEnd));
+  if (!parser.shape) return [undefined];
+  const tokens = new JsonTokens(bytes);
+  const known: (object | undefined)[] = [];
+  for (let start = 0; start < bytes.length && parser.shape; ) {
+    const lineFeed = tokens.latin1.indexOf("\n", start);
+    const end = lineFeed < 0 ? bytes.length : lineFeed;
+    known.push(parser.recognize(tokens, start, end));
+    start = end + 1;
+  }
+  return known;
 }
 
 function startsWithTwoValues(line: string, parser: JsonRecords): boolean {

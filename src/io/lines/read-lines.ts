@@ -8,10 +8,25 @@ import {
   type Window,
 } from "../files/read-blocks.js";
 import { type Batch, Unreadable } from "../input.js";
-import { describeInvalid } from "./charset.js";
+import { describeInvalid, utf8 } from "./charset.js";
 import { inspectText, sizeOfLine, type TextFile } from "./text-file.js";
 
 export type Line = string | Unreadable;
+
+/** Some whole lines of a file. */
+export interface LineBlock {
+  /** Its bytes, if the file is in UTF-8 and ends its lines with line feeds. They may not be valid. */
+  readonly utf8: Buffer | undefined;
+  decode(): Line[];
+  placeOf(line: number): string;
+}
+
+export interface ParsedLines {
+  readonly records: unknown[];
+  readonly lines: number;
+  /** Each record's line, if some line gave none. */
+  readonly lineOf?: number[];
+}
 
 export interface LineFormat {
   readonly extension: string;
@@ -20,8 +35,8 @@ export interface LineFormat {
   readonly unendedHint?: string;
   /** Throws if the file's first text shows it to be of another format. */
   checkTop?(location: string, top: string): void;
-  /** Turns a block's lines into records. `lineOf` maps records to lines, if some line gave none. */
-  parse?(lines: Line[], placeOf: (line: number) => string): { records: unknown[]; lineOf?: number[] };
+  /** By default, each line is a record. */
+  parse?(block: LineBlock): ParsedLines;
 }
 
 export async function* readLines(
@@ -31,21 +46,26 @@ export async function* readLines(
 ): AsyncGenerator<Batch<unknown, FilePosition>> {
   const text = await inspectText(file, format.encoding);
   const { terminator, bom } = text;
+  const isUtf8 = text.charset === utf8 && text.newline === "\n";
   format.checkTop?.(file.location, text.top);
 
   const parse = (window: Window): Block | undefined => {
     const length = terminator.wholeLines(window);
     if (length === 0) return undefined;
     const bytes = window.bytes.subarray(0, length);
-    const lines = decodeLines(file, text, bytes, window.offset);
+    const decode = (): Line[] => decodeLines(file, text, bytes, window.offset);
     const spanOfLine = terminator.index(bytes);
     const placeOf = (line: number): string =>
       describePlace(file.location, {
         offset: window.offset + spanOfLine(line).start,
         line: window.line && window.line + line,
       });
-    const { records, lineOf } = format.parse?.(lines, placeOf) ?? { records: lines };
-    return { records, length, lines: lines.length, spanOf: (index) => spanOfLine(lineOf?.[index] ?? index) };
+    const { records, lines, lineOf } = (format.parse ?? asRecords)({
+      utf8: isUtf8 ? bytes : undefined,
+      decode,
+      placeOf,
+    });
+    return { records, length, lines, spanOf: (index) => spanOfLine(lineOf?.[index] ?? index) };
   };
 
   yield* readBlocks(
@@ -64,6 +84,11 @@ export async function* readLines(
     },
     position,
   );
+}
+
+function asRecords({ decode }: LineBlock): ParsedLines {
+  const records = decode();
+  return { records, lines: records.length };
 }
 
 function decodeLines(file: InputFile, text: TextFile, bytes: Buffer, offset: number): Line[] {

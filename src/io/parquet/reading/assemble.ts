@@ -1,8 +1,9 @@
 import { messageOf } from "../../../core/errors.js";
 import { preview } from "../../../core/preview.js";
+import { compileRecord } from "../../compile-record.js";
 import { alternatives, type JsonSchema } from "../../schema-fields.js";
 import { isRow } from "../../writing/rows.js";
-import type { FileColumn } from "../file/schema.js";
+import type { FileColumn, FileLeaf } from "../file/schema.js";
 import type { ColumnType } from "../types/column-type.js";
 import { type Conversion, converterOf } from "./conversion.js";
 import type { Rows } from "./group-reader.js";
@@ -32,6 +33,7 @@ class Cursor {
 interface Batch {
   /** By the leaf's index in the file. */
   readonly cursors: readonly Cursor[];
+  readonly count: number;
   row: number;
   readonly faults: Map<number, string>;
 }
@@ -39,19 +41,51 @@ interface Batch {
 /** Gives a column's next value. */
 type Next = (batch: Batch) => unknown;
 
+/** Gives a top-level column's value for each row. */
+type All = (batch: Batch) => readonly unknown[];
+
 /** Makes records of rows. It throws only if the levels are damaged. */
 export function assemblerOf(fields: readonly Selected[], conversion: Conversion): (rows: Rows) => Assembled {
-  const record = structOf(fields, conversion, undefined);
+  const { inner, optional } = fieldsOf(fields, conversion);
+  const columns = fields.map((field, index) => allOf(field, inner[index]!));
+  const make = compileRecord<(readonly unknown[])[], number>(
+    fields.map(({ name }) => name),
+    (field) => `from[${field}][other]`,
+  );
   return ({ count, stretches }) => {
-    const batch: Batch = {
-      cursors: stretches.map((stretch) => new Cursor(stretch)),
-      row: 0,
-      faults: new Map(),
-    };
+    const cursors = stretches.map((stretch) => new Cursor(stretch));
+    const batch: Batch = { cursors, count, row: 0, faults: new Map() };
+    const values = columns.map((all) => all(batch));
     const records = new Array<Record<string, unknown>>(count);
-    for (; batch.row < count; batch.row++) records[batch.row] = record(batch) as Record<string, unknown>;
+    for (let row = 0; row < count; row++) records[row] = make(values, row);
+    if (optional.length > 0) for (const record of records) dropNulls(record, optional);
     return { records, faults: batch.faults };
   };
+}
+
+function allOf({ name, column }: Selected, conversion: Conversion): All {
+  const next = column ? nextOf(column, conversion, name) : () => null;
+  const leaf = column?.kind === "leaf" ? column.leaves[0]! : undefined;
+  const isAsStored = leaf !== undefined && converterOf(leaf.type, conversion) === undefined;
+  return (batch) => {
+    const stored = leaf && batch.cursors[leaf.index]!.stretch.values;
+    // Most columns have no nulls, and need no conversion.
+    if (stored?.length === batch.count && (isAsStored || (isString(leaf!) && areStrings(stored))))
+      return stored;
+    const values = new Array<unknown>(batch.count);
+    for (batch.row = 0; batch.row < batch.count; batch.row++) values[batch.row] = next(batch);
+    return values;
+  };
+}
+
+function isString({ type }: FileLeaf): boolean {
+  return type.isText === true && type.family === "text";
+}
+
+/** Text that isn't UTF-8 is stored as bytes. */
+function areStrings(values: readonly unknown[]): boolean {
+  for (let index = 0; index < values.length; index++) if (typeof values[index] !== "string") return false;
+  return true;
 }
 
 function nextOf(column: FileColumn, conversion: Conversion, label: string): Next {
@@ -66,11 +100,7 @@ function nextOf(column: FileColumn, conversion: Conversion, label: string): Next
     return null;
   };
   if (kind === "struct") {
-    const struct = structOf(
-      members.map((member) => ({ name: member.name, column: member })),
-      conversion,
-      label,
-    );
+    const struct = structOf(members, conversion, label);
     return required ? struct : (batch) => (levelIn(batch) < definition ? pass(batch) : struct(batch));
   }
 
@@ -103,14 +133,14 @@ function nextOf(column: FileColumn, conversion: Conversion, label: string): Next
 function leafOf({ leaves }: FileColumn, conversion: Conversion, label: string): Next {
   const { index, definition, type } = leaves[0]!;
   const convert = converterOf(type, conversion);
-  const isString = type.isText === true && type.family === "text";
+  const keepsStrings = isString(leaves[0]!);
   return (batch) => {
     const cursor = batch.cursors[index]!;
     const { definitions, values } = cursor.stretch;
     const entry = cursor.entry++;
     if (definitions !== undefined && definitions[entry] !== definition) return null;
     const stored = values[cursor.value++]!;
-    if (convert === undefined || (isString && typeof stored === "string")) return stored;
+    if (convert === undefined || (keepsStrings && typeof stored === "string")) return stored;
     try {
       return convert(stored);
     } catch (error) {
@@ -121,34 +151,40 @@ function leafOf({ leaves }: FileColumn, conversion: Conversion, label: string): 
   };
 }
 
-/** `label` names the top-level column in messages. It is undefined for the record itself. */
-function structOf(fields: readonly Selected[], conversion: Conversion, label: string | undefined): Next {
+/** `label` names the top-level column in messages. */
+function structOf(members: readonly FileColumn[], conversion: Conversion, label: string): Next {
+  const { inner, optional } = fieldsOf(members, conversion);
+  const nexts = members.map((member, index) => nextOf(member, inner[index]!, label));
+  const make = compileRecord<Next[], Batch>(
+    members.map(({ name }) => name),
+    (field) => `from[${field}](other)`,
+  );
+  return (batch) => dropNulls(make(nexts, batch), optional);
+}
+
+/** Each field's own conversion, and the names that the schema has as optional but not nullable. */
+function fieldsOf(
+  fields: readonly { readonly name: string }[],
+  conversion: Conversion,
+): { inner: Conversion[]; optional: string[] } {
   const { properties = {}, required = [] } = shapeIn(conversion) ?? {};
   const common = new Map(conversion.common?.fields?.map((field) => [field.name, field]));
   const propertyOf = (name: string): JsonSchema | undefined =>
     Object.hasOwn(properties, name) ? properties[name] : undefined;
-  const members = fields.map(({ name, column }): Next => {
-    const inner = { ...conversion, wanted: propertyOf(name), common: common.get(name) };
-    return column ? nextOf(column, inner, label ?? name) : () => null;
-  });
-  // An object literal is several times as fast as adding fields one by one. As JSON a name is only ever a
-  // string, and in brackets "__proto__" is a field like any other.
-  const keyOf = (name: string): string => (name === "__proto__" ? '["__proto__"]' : JSON.stringify(name));
-  const literal = fields.map(({ name }, index) => `${keyOf(name)}: members[${index}](batch)`);
-  const build = new Function("members", `return (batch) => ({ ${literal.join(", ")} });`)(members);
-
-  // A schema that has a field as optional but not nullable expects it to be absent.
   const isNullable = (property: JsonSchema): boolean =>
     alternatives(property).some(({ type }) => type === "null");
-  const optional = fields.filter(
-    ({ name }) => propertyOf(name) && !required.includes(name) && !isNullable(properties[name]!),
-  );
-  if (optional.length === 0) return build;
-  return (batch) => {
-    const struct = build(batch);
-    for (const { name } of optional) if (struct[name] === null) delete struct[name];
-    return struct;
+  const names = fields.map(({ name }) => name);
+  return {
+    inner: names.map((name) => ({ ...conversion, wanted: propertyOf(name), common: common.get(name) })),
+    optional: names.filter(
+      (name) => propertyOf(name) && !required.includes(name) && !isNullable(properties[name]!),
+    ),
   };
+}
+
+function dropNulls(struct: Record<string, unknown>, names: readonly string[]): Record<string, unknown> {
+  for (const name of names) if (struct[name] === null) delete struct[name];
+  return struct;
 }
 
 function shapeIn({ wanted = {} }: Conversion): JsonSchema | undefined {

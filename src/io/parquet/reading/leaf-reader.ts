@@ -44,6 +44,8 @@ export class LeafReader {
   private page: DataPage | undefined;
   private takeValues: TakeValues | undefined;
   private entry = 0;
+  /** Whether each of the page's entries has a value. */
+  private isFull = false;
 
   /** `bytes` start at `place`. */
   constructor(
@@ -85,7 +87,7 @@ export class LeafReader {
       const start = this.entry;
       this.advance(endRow);
       const definitions = this.page!.definitions?.subarray(start, this.entry);
-      const present = definitions ? countOf(definitions, this.leaf.definition) : this.entry - start;
+      const present = this.isFull ? this.entry - start : countOf(definitions!, this.leaf.definition);
       decoding(this.location, () => this.takeValues!(values, count, present));
       count += present;
       parts.push({ definitions, repetitions: this.page!.repetitions?.subarray(start, this.entry) });
@@ -123,6 +125,7 @@ export class LeafReader {
       valuesOf(page.values, page.encoding, total, this.storage, this.dictionary),
     );
     this.page = page;
+    this.isFull = total === page.entries;
     return true;
   }
 
