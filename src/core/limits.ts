@@ -10,7 +10,7 @@ export const limits = {
   /** What one Zstandard frame unpacks to, and how much of that its decoder must hold. */
   zstdFrameBytes: 8192 * MiB,
   zstdWindowBytes: 128 * MiB,
-  /** As much of a Parquet page as must be unpacked at once. */
+  /** The large pages of a Parquet row group's columns that must be held whole at once. */
   parquetPageBytes: 128 * MiB,
   workerStateBytes: 64 * MiB,
   /** Objects, arrays and the like in a saved state. Each takes far more memory to save than its few bytes of text. */

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, it, vi } from "vitest";
 import { parquet } from "../../../src/index.js";
+import { WholePages } from "../../../src/io/parquet/reading/whole-pages.js";
 import { FILE, listAll, read, readPart, storeOf } from "../support.js";
 import { fileByHand, leaf } from "./by-hand.js";
 import { openLake } from "./lake.js";
@@ -32,15 +33,21 @@ it.each(["snappy", "uncompressed"])("resumes inside DuckDB's one page for a colu
   expect((fetched - 16 * 2 ** 20) / 5).toBeLessThan(content.length / 3);
 });
 
-it("keeps lists whole where a large page's parts divide them", async () => {
-  const query =
-    "SELECT list_transform(range(i % 300), lambda n: nullif(1000 * i + n, 1000 * i + 5)::DOUBLE) AS list FROM range(3000) t(i)";
-  const { records } = await readInSlices(readFileSync(`${await folderOf([query])}/0.parquet`), 433);
-  const expected = Array.from({ length: 3000 }, (_, id) => ({
-    list: Array.from({ length: id % 300 }, (_, n) => (n === 5 ? null : 1000 * id + n)),
-  }));
-  expect(JSON.stringify(records) === JSON.stringify(expected)).toBe(true);
-});
+it.each(["snappy", "zstd", "gzip"])(
+  "keeps lists whole where a large page's parts divide them: %s",
+  async (codec) => {
+    const query =
+      "SELECT list_transform(range(i % 300), lambda n: nullif(1000 * i + n, 1000 * i + 5)::DOUBLE) AS list FROM range(3000) t(i)";
+    const { records } = await readInSlices(
+      readFileSync(`${await folderOf([query], `, COMPRESSION ${codec}`)}/0.parquet`),
+      433,
+    );
+    const expected = Array.from({ length: 3000 }, (_, id) => ({
+      list: Array.from({ length: id % 300 }, (_, n) => (n === 5 ? null : 1000 * id + n)),
+    }));
+    expect(JSON.stringify(records) === JSON.stringify(expected)).toBe(true);
+  },
+);
 
 it("reads a large page whose Snappy copies from an earlier piece", async () => {
   const block = Buffer.from(Int32Array.from({ length: 65_536 }, (_, index) => index).buffer);
@@ -67,4 +74,28 @@ it("refuses a page of more than 128 MiB that it would have to hold whole", async
   const snappy = { body: Buffer.from([0]), entries: 1, size: 129 * 2 ** 20 };
   const content = fileByHand(leaf("required", "n"), 1, [{ values: [], snappy }]);
   await expect(read(parquet(), content)).rejects.toThrow(/page of 129 MiB.*limit is 128 MiB/);
+});
+
+it("notices damage that only a large gzip page's own checksum shows", async () => {
+  const query = "SELECT sha256(i::VARCHAR) AS text FROM range(40000) t(i)";
+  const content = readFileSync(`${await folderOf([query], ", COMPRESSION gzip")}/0.parquet`);
+  const footerAt = content.length - 8 - content.readUInt32LE(content.length - 8);
+  content[footerAt - 6]! ^= 1;
+  await expect(read(parquet(), content)).rejects.toThrow(/A page of .* is damaged/);
+});
+
+it("refuses pages that it would have to hold whole together, and counts only those still held", () => {
+  const [whole, first, second] = [new WholePages("a.parquet"), {}, {}];
+  for (const holder of [first, first, second]) whole.hold(holder, 60 * 2 ** 20);
+  expect(() => whole.hold({}, 9 * 2 ** 20)).toThrow(/3 pages of 129 MiB in all.*Name fewer `columns`/);
+});
+
+it("reads ordinary pages in parts where there are many columns, and resumes in them", async () => {
+  const columns = Array.from({ length: 260 }, (_, n) => `repeat(sha256((i + ${n})::VARCHAR), 16) AS c${n}`);
+  const content = readFileSync(`${await folderOf([`SELECT ${columns} FROM range(300) t(i)`])}/0.parquet`);
+  const objects = await storeOf({ [FILE]: content });
+  const [part] = await listAll(parquet(), objects, FILE);
+  const entries = await readPart(parquet(), objects, part!, { sliceRecords: 170 });
+  const lastColumn = entries.map(({ record }) => (record as { c259: string }).c259);
+  expect(lastColumn).toEqual(Array.from({ length: 300 }, (_, id) => hash(id + 259).repeat(16)));
 });

@@ -24,6 +24,23 @@ interface Extent {
  */
 export type Waiting<T> = Generator<Promise<unknown>, T, void>;
 
+/** Runs the work to its end. */
+export async function finish<T>(work: Waiting<T>): Promise<T> {
+  for (let step = work.next(); ; step = work.next()) {
+    if (step.done) return step.value;
+    await step.value;
+  }
+}
+
+/** The reverse of `finish`. */
+export function* waitFor<T>(promise: Promise<T>): Waiting<T> {
+  let result: T;
+  yield promise.then((value) => {
+    result = value;
+  });
+  return result!;
+}
+
 /** One request. `bytes` is set before `done` resolves. Its failure is met only by whoever awaits it. */
 interface Fetch {
   readonly start: number;

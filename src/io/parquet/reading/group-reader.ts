@@ -1,8 +1,9 @@
 import { damaged, type RowGroup } from "../file/footer.js";
 import type { FileColumn } from "../file/schema.js";
 import type { Source } from "../file/source.js";
-import { Fetcher, type Waiting } from "./chunk-bytes.js";
+import { Fetcher, finish, type Waiting } from "./chunk-bytes.js";
 import { LeafReader, type PagePlace, type Stretch } from "./leaf-reader.js";
+import { WholePages } from "./whole-pages.js";
 
 /** Few enough rows, and bytes of them, that their records are garbage before the young generation fills. */
 const BATCH_ROWS = 512;
@@ -52,9 +53,16 @@ export class GroupReader {
     this.fetcher = new Fetcher(source, signal);
     const extents = chunks.map(({ start, bytes }, at) => ({ start: places[at]![0], end: start + bytes }));
     const windows = this.fetcher.open(extents, from?.pages !== undefined);
+    const { location } = source;
+    const shared = {
+      location,
+      fetcher: this.fetcher,
+      whole: new WholePages(location),
+      leaves: leaves.length,
+    };
     this.readers = leaves.map((leaf, at) => ({
       index: leaf.index,
-      reader: new LeafReader(source.location, leaf, chunks[at]!, this.fetcher, windows[at]!, places[at]!),
+      reader: new LeafReader(shared, leaf, chunks[at]!, windows[at]!, places[at]!),
     }));
     const decodedBytes = chunks.reduce(
       (sum, chunk) => sum + chunk.rawBytes + chunk.count * DECODED_VALUE_BYTES,
@@ -77,17 +85,13 @@ export class GroupReader {
   /** Undefined after the last row. */
   async next(): Promise<Rows | undefined> {
     const count = Math.min(this.batchRows, this.group.rows - this.row);
-    if (count <= 0) return undefined;
-    const work = this.take(count);
-    for (let step = work.next(); ; step = work.next()) {
-      if (step.done) return step.value;
-      await step.value;
-    }
+    return count > 0 ? finish(this.take(count)) : undefined;
   }
 
   /** Nothing is in flight once it resolves. */
-  close(): Promise<void> {
-    return this.fetcher.close();
+  async close(): Promise<void> {
+    await this.fetcher.close();
+    for (const { reader } of this.readers) if (reader.isInLargePage) await reader.close();
   }
 
   private *take(count: number): Waiting<Rows> {

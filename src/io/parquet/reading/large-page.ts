@@ -5,13 +5,14 @@ import { Encoding, PageType, type Thrift } from "../file/thrift.js";
 import { Physical } from "../types/leaf.js";
 import { bitWidthOf } from "../writing/rle.js";
 import type { Waiting } from "./chunk-bytes.js";
-import { type PageStream, PIECE_BYTES, type StreamPlace } from "./page-stream.js";
+import type { PageStream, StreamPlace } from "./page-stream.js";
 import type { Storage } from "./page-values.js";
 import { countOf, type DataPage } from "./pages.js";
 import { RunReader } from "./runs.js";
+import { LARGE_PAGE_BYTES } from "./whole-pages.js";
 
-/** Twice what most writers aim for. */
-const LARGE_PAGE_BYTES = 2 * 1024 * 1024;
+/** What the pages of all the columns that are read may take together, before each is read in parts. */
+const ALL_PAGES_BYTES = 64 * 1024 * 1024;
 const MOST_PART_ENTRIES = 65_536;
 const NUMBER_WIDTHS: Partial<Record<Physical, number>> = {
   [Physical.INT32]: 4,
@@ -23,21 +24,30 @@ const NUMBER_WIDTHS: Partial<Record<Physical, number>> = {
 /** A part of a large page: how many of the page's entries come before it, and where its values start. */
 export type PartPlace = readonly [entry: number, ...values: StreamPlace];
 
-/** Whether the page is large, and of the kind that DuckDB writes. One with a checksum must be checked whole first. */
-export function isReadInParts(header: Thrift, { codec, physical }: Chunk, leaf: FileLeaf): boolean {
+/** From what size a page is read in parts, and in what pieces, where so many leaves are read side by side. */
+export function partSizesFor(codec: Codec, leaves: number): { largeBytes: number; pieceBytes: number } {
+  const pieceBytes = (leaves > 64 ? 64 : 256) * 1024;
+  // Their decompressors take as much memory as an ordinary page does.
+  if (codec === Codec.ZSTD || codec === Codec.GZIP) return { pieceBytes, largeBytes: LARGE_PAGE_BYTES };
+  const share = Math.min(ALL_PAGES_BYTES / leaves, LARGE_PAGE_BYTES);
+  return { pieceBytes, largeBytes: Math.max(share, 4 * pieceBytes) };
+}
+
+/** Whether the page is of the kind that DuckDB writes. One with a checksum must be checked whole first. */
+export function canBeReadInParts(header: Thrift, { codec, physical }: Chunk, leaf: FileLeaf): boolean {
   return (
-    header.field_2 > LARGE_PAGE_BYTES &&
     header.field_1 === PageType.DATA &&
     header.field_4 === undefined &&
     header.field_5?.field_2 === Encoding.PLAIN &&
     (leaf.definition === 0 || header.field_5.field_3 === Encoding.RLE) &&
     (leaf.repetition === 0 || header.field_5.field_4 === Encoding.RLE) &&
     physical !== Physical.BOOLEAN &&
-    (codec === Codec.SNAPPY || (codec === Codec.NONE && header.field_2 === header.field_3))
+    ([Codec.SNAPPY, Codec.GZIP, Codec.ZSTD].includes(codec) ||
+      (codec === Codec.NONE && header.field_2 === header.field_3))
   );
 }
 
-/** Gives a page for which `isReadInParts` holds as a series of small pages. */
+/** Gives a page for which `canBeReadInParts` holds as a series of small pages. */
 export class LargePage {
   private entry = 0;
   private readonly entries: number;
@@ -50,12 +60,15 @@ export class LargePage {
     readonly offset: number,
     private readonly location: string,
     header: Thrift,
-    private readonly stream: PageStream,
+    readonly stream: PageStream,
     private readonly leaf: FileLeaf,
     private readonly storage: Storage,
   ) {
     this.entries = header.field_5.field_1;
-    this.partEntries = Math.min(Math.ceil((this.entries * PIECE_BYTES) / header.field_2), MOST_PART_ENTRIES);
+    this.partEntries = Math.min(
+      Math.ceil((this.entries * stream.body.pieceBytes) / header.field_2),
+      MOST_PART_ENTRIES,
+    );
   }
 
   /** Of the part that `next` would give. */
@@ -76,7 +89,7 @@ export class LargePage {
   /** Undefined after the last part, when the chunk's bytes are at the next page. */
   *next(): Waiting<DataPage | undefined> {
     const entries = Math.min(this.partEntries, this.entries - this.entry);
-    if (entries <= 0) return void this.stream.close();
+    if (entries <= 0) return void (yield* this.stream.end());
     const levels = this.nextLevels(entries);
     const count = levels.definitions ? countOf(levels.definitions, this.leaf.definition) : entries;
     const values = yield* this.stream.take(yield* this.lengthOf(count));

@@ -3,8 +3,8 @@ import { type Chunk, damaged, decoding } from "../file/footer.js";
 import type { FileLeaf } from "../file/schema.js";
 import { Encoding, PageType, type Thrift } from "../file/thrift.js";
 import type { Stored } from "../types/leaf.js";
-import { ChunkBytes, type Fetcher, type Waiting } from "./chunk-bytes.js";
-import { isReadInParts, LargePage, type PartPlace } from "./large-page.js";
+import { ChunkBytes, type Fetcher, type Waiting, waitFor } from "./chunk-bytes.js";
+import { canBeReadInParts, LargePage, type PartPlace, partSizesFor } from "./large-page.js";
 import { PageStream } from "./page-stream.js";
 import { isDictionaryEncoding, type Storage, type TakeValues, valuesOf } from "./page-values.js";
 import {
@@ -16,6 +16,7 @@ import {
   type StoredPage,
   unpack,
 } from "./pages.js";
+import type { WholePages } from "./whole-pages.js";
 
 /** One leaf's part of some consecutive rows. A kind of level that the leaf doesn't have is undefined. */
 export interface Stretch {
@@ -31,12 +32,22 @@ export interface Stretch {
  */
 export type PagePlace = readonly [offset: number, rowsBefore: number, part?: PartPlace];
 
+/** What the readers of one row group's leaves share. */
+export interface GroupAccess {
+  readonly location: string;
+  readonly fetcher: Fetcher;
+  readonly whole: WholePages;
+  /** How many are read. */
+  readonly leaves: number;
+}
+
 /** Reads one column chunk, some rows at a time. It holds one page, or a part of one, and the dictionary. */
 export class LeafReader {
   /** The page that holds the next row's start, or one before it. */
   place: PagePlace;
   /** How many of the group's rows have begun. */
   private rows: number;
+  private readonly location: string;
   private readonly storage: Storage;
   private decompress: Decompress | undefined;
   private dictionary: Stored[] | undefined;
@@ -49,16 +60,25 @@ export class LeafReader {
 
   /** `bytes` start at `place`. */
   constructor(
-    private readonly location: string,
+    private readonly group: GroupAccess,
     private readonly leaf: FileLeaf,
     private readonly chunk: Chunk,
-    private readonly fetcher: Fetcher,
     private readonly bytes: ChunkBytes,
     place: PagePlace,
   ) {
+    this.location = group.location;
     this.place = place;
     this.rows = place[1];
     this.storage = { physical: chunk.physical, width: leaf.width, isText: leaf.type.isText === true };
+  }
+
+  get isInLargePage(): boolean {
+    return this.large !== undefined;
+  }
+
+  /** Needed only in a large page, whose decompressor may have memory to free. */
+  async close(): Promise<void> {
+    await this.large?.stream.close();
   }
 
   /** Passes over all that comes before that row of the group, a few rows at a time. */
@@ -146,12 +166,22 @@ export class LeafReader {
       if (bytes.left <= 0) return undefined;
       const { offset } = bytes;
       const header = yield* readHeader(bytes, location);
-      if (isReadInParts(header, this.chunk, this.leaf)) {
-        this.large = new LargePage(offset, location, header, this.streamOf(header), this.leaf, this.storage);
-        yield* this.large.open(offset === this.place[0] ? this.place[2] : undefined);
+      const { largeBytes, pieceBytes } = partSizesFor(this.chunk.codec, this.group.leaves);
+      // A job that is resumed with changed code may read fewer columns than when it saved a part's place.
+      const from = offset === this.place[0] ? this.place[2] : undefined;
+      if ((from || header.field_2 > largeBytes) && canBeReadInParts(header, this.chunk, this.leaf)) {
+        this.large = new LargePage(
+          offset,
+          location,
+          header,
+          this.streamOf(header, pieceBytes),
+          this.leaf,
+          this.storage,
+        );
+        yield* this.large.open(from);
         continue;
       }
-      const stored = yield* readPage(bytes, header, location);
+      const stored = yield* this.readWhole(bytes, header);
       if (stored.type === PageType.DICTIONARY) this.useDictionary(stored);
       if (stored.type !== PageType.DATA && stored.type !== PageType.DATA_V2) continue;
       this.place = [offset, this.rows];
@@ -159,26 +189,32 @@ export class LeafReader {
     }
   }
 
-  private streamOf({ field_2: size, field_3: length }: Thrift): PageStream {
-    const { bytes, location, fetcher } = this;
-    const extent = { start: bytes.offset, end: bytes.offset + length };
+  private readWhole(bytes: ChunkBytes, header: Thrift): Waiting<StoredPage> {
+    // A dictionary is held for as long as the chunk is read, beside each page in turn.
+    const holder = header.field_1 === PageType.DICTIONARY ? this.chunk : this;
+    this.group.whole.hold(holder, Math.max(header.field_2, header.field_3));
+    return readPage(bytes, header, this.location);
+  }
+
+  private streamOf({ field_2: size, field_3: length }: Thrift, pieceBytes: number): PageStream {
+    const { bytes, location, group } = this;
+    const [start, end] = [bytes.offset, bytes.offset + length];
     return new PageStream(bytes, {
-      ...extent,
-      location,
-      size,
+      ...{ start, end, location, size },
       codec: this.chunk.codec,
+      pieceBytes,
       decompress: this.decompress!,
-      fetchWhole: () => new ChunkBytes(fetcher, extent, undefined, 0).peek(length),
+      reopen: (offset) => new ChunkBytes(group.fetcher, { start: offset, end }, undefined, 0),
+      hold: (held) => group.whole.hold(this, held),
     });
   }
 
   /** For a reader that began after the chunk's first page. */
   private *fetchDictionary(): Waiting<void> {
     const { start, bytes } = this.chunk;
-    const chunk = new ChunkBytes(this.fetcher, { start, end: start + bytes }, undefined, 0);
+    const chunk = new ChunkBytes(this.group.fetcher, { start, end: start + bytes }, undefined, 0);
     const header = yield* readHeader(chunk, this.location);
-    if (header.field_1 === PageType.DICTIONARY)
-      this.useDictionary(yield* readPage(chunk, header, this.location));
+    if (header.field_1 === PageType.DICTIONARY) this.useDictionary(yield* this.readWhole(chunk, header));
   }
 
   private useDictionary({ header, body }: StoredPage): void {
@@ -211,7 +247,6 @@ function joined(parts: readonly (Uint16Array | undefined)[]): Uint16Array | unde
 const decompressors = new Map<number, Decompress>();
 
 function* decompressorFor(codec: number): Waiting<Decompress> {
-  if (!decompressors.has(codec))
-    yield loadDecompressor(codec).then((loaded) => decompressors.set(codec, loaded));
+  if (!decompressors.has(codec)) decompressors.set(codec, yield* waitFor(loadDecompressor(codec)));
   return decompressors.get(codec)!;
 }

@@ -1,6 +1,4 @@
 import { crc32 } from "node:zlib";
-import { JobFailureError } from "../../../core/errors.js";
-import { limits } from "../../../core/limits.js";
 import type { Decompress } from "../file/codecs.js";
 import { damaged } from "../file/footer.js";
 import type { FileLeaf } from "../file/schema.js";
@@ -28,19 +26,9 @@ export interface DataPage {
   readonly values: Buffer;
 }
 
-/** Throws if that much of a page is more than may be held at once. */
-export function checkPageSize(location: string, size: number): void {
-  if (size <= limits.parquetPageBytes) return;
-  throw new JobFailureError(
-    `${location} has a page of ${Math.ceil(size / 2 ** 20)} MiB that can only be read whole, and the limit is ` +
-      `${limits.parquetPageBytes / 2 ** 20} MiB. Write the file again with smaller pages or row groups.`,
-  );
-}
-
 /** The page whose header `readHeader` has just given. */
 export function* readPage(chunk: ChunkBytes, header: Thrift, location: string): Waiting<StoredPage> {
   const size: number = header.field_3;
-  checkPageSize(location, Math.max(size, header.field_2));
   const body = (yield* chunk.peek(size)).subarray(0, size);
   chunk.skip(size);
   if (header.field_4 !== undefined && crc32(body) !== header.field_4 >>> 0) {
