@@ -34,6 +34,7 @@ export async function publish(slice: Slice): Promise<Commit> {
     return FINISHED;
   }
 
+  const startedAt = slice.clock.now();
   const after = await draftFiles(slice, files, before, isLast ? specOf(job).folders : []);
   return {
     checkpoint: JSON.stringify(after),
@@ -41,6 +42,7 @@ export async function publish(slice: Slice): Promise<Commit> {
     progress: after.count === files.length ? 1 : after.count / files.length,
     statistics: {
       bytesOut: files.slice(before.count, after.count).reduce((total, file) => total + sizeOf(file), 0),
+      writeMs: slice.clock.now() - startedAt,
     },
   };
 }

@@ -43,8 +43,13 @@ export async function assemble({ step, slice }: SliceScope): Promise<Commit> {
     inputColumnsOf(step, slice.scratch),
   );
   const from = slice.checkpoint ? (restoreValue(slice.checkpoint) as Checkpoint) : { made: [], segment: 0 };
+  const startedAt = slice.clock.now();
   const reached = await assembler.run(from);
-  const statistics = { bytesOut: assembler.bytes, ...(from.writer && { filesResumed: 1 }) };
+  const statistics = {
+    bytesOut: assembler.bytes,
+    writeMs: slice.clock.now() - startedAt,
+    ...(from.writer && { filesResumed: 1 }),
+  };
   if (reached.made.length === share.orders.length)
     return { ...finishWith(assembledShard, reached.made), statistics };
   const progress = reached.segment / assembler.segments.length;
