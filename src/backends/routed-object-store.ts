@@ -9,6 +9,7 @@ import type {
   ObjectUpload,
   ReadOptions,
   StoredObject,
+  UploadOptions,
   Versioned,
 } from "../core/object-store.js";
 import { copyObjects } from "./copy-objects.js";
@@ -30,10 +31,10 @@ export class RoutedObjectStore implements ObjectStore {
     return (await this.storeOf(location)).write(location, bytes);
   }
 
-  upload(location: string, signal?: AbortSignal, earlierPieces?: readonly StoredObject[]): ObjectUpload {
+  upload(location: string, signal?: AbortSignal, options?: UploadOptions): ObjectUpload {
     let upload: ObjectUpload | undefined;
     const started = async (): Promise<ObjectUpload> => {
-      upload ??= (await this.storeOf(location)).upload(location, signal, earlierPieces);
+      upload ??= (await this.storeOf(location)).upload(location, signal, options);
       return upload;
     };
     return {

@@ -41,8 +41,22 @@ export interface ObjectPage {
   readonly next?: string;
 }
 
-/** S3 bills each part of an upload like a whole object, and an object below this size takes one request in all. */
+/** The default of `partBytes`. */
 export const UPLOAD_PART_BYTES = 16 * 2 ** 20;
+
+export interface UploadOptions {
+  /**
+   * Says that the object is the next piece of a file. A store that can do so without copying then starts it with the
+   * bytes of the last of them, as its size will show. That one may come to read longer than its `size`, which
+   * `compose` goes by.
+   */
+  readonly earlierPieces?: readonly StoredObject[];
+  /**
+   * For a store that sends an object in parts, and holds two. S3 bills each part like a whole object, and an object
+   * below this size takes one request in all.
+   */
+  readonly partBytes?: number;
+}
 
 /** An object being written. Call one method at a time. */
 export interface ObjectUpload {
@@ -88,12 +102,7 @@ export interface ObjectStore {
   read(location: string, options?: ReadOptions): Promise<Uint8Array>;
   /** Replaces the object atomically and durably. */
   write(location: string, bytes: Uint8Array): Promise<void>;
-  /**
-   * `earlierPieces` says that the object is the next piece of a file. A store that can do so without copying then
-   * starts it with the bytes of the last of them, as its size will show. That one may come to read longer than
-   * its `size`, which `compose` goes by.
-   */
-  upload(location: string, signal?: AbortSignal, earlierPieces?: readonly StoredObject[]): ObjectUpload;
+  upload(location: string, signal?: AbortSignal, options?: UploadOptions): ObjectUpload;
   /**
    * The objects under `folder`, which ends in "/", in UTF-8 byte order of their locations.
    * Folder markers are left out, and a folder that doesn't exist is empty.
@@ -152,6 +161,8 @@ export interface Scratch {
   newLocation(label: string): string;
   /** Fires when the attempt is over or out of time. */
   readonly signal: AbortSignal;
+  /** For the upload of an output's piece, if the slice has memory for larger parts than usual. */
+  readonly partBytes?: number;
 }
 
 /** The folder in which Shardline keeps its own objects inside an output. Other tools skip names that start with "_". */

@@ -15,6 +15,8 @@ export interface SendOptions {
   readonly delayMs?: number;
   /** What the slice expects to need. It picks the function on AWS, and limits the pool locally. */
   readonly memoryBytes?: number;
+  /** Whether it may have the function with half a core, where there is one. */
+  readonly isLean?: boolean;
 }
 
 export interface Queue {

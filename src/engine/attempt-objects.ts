@@ -3,6 +3,11 @@ import type { Ports } from "../core/ports.js";
 import { patiently } from "./patience.js";
 import { SliceTimeoutError } from "./slice-timing.js";
 
+interface Observer {
+  onThrottled(): void;
+  onStored(location: string, bytes: number): void;
+}
+
 /**
  * The object store as one attempt uses it: it outwaits throttling, and starts no write from `fenceAt` on.
  *
@@ -13,7 +18,7 @@ export function attemptObjects(
   ports: Ports,
   signal: AbortSignal,
   fenceAt: number,
-  onThrottled: () => void,
+  { onThrottled, onStored }: Observer,
 ): ObjectStore {
   const { objects, clock } = ports;
   const checkFence = (): void => {
@@ -31,7 +36,10 @@ export function attemptObjects(
     read: (location, options) =>
       reading(() => objects.read(location, { signal, ...options }), options?.signal),
     list: (folder, options) => reading(() => objects.list(folder, options)),
-    write: (location, bytes) => writing(() => objects.write(location, bytes)),
+    async write(location, bytes) {
+      await writing(() => objects.write(location, bytes));
+      onStored(location, bytes.length);
+    },
     compose: (target, sources, own) => writing(() => objects.compose(target, sources, own)),
     delete: (locations) => writing(() => objects.delete(locations)),
     deleteIf: (versions) => writing(() => objects.deleteIf(versions)),
@@ -43,10 +51,13 @@ export function attemptObjects(
       checkFence();
       return objects.writeIf(...request);
     },
-    upload(...request) {
-      const upload = objects.upload(...request);
+    upload(location, ...rest) {
+      const upload = objects.upload(location, ...rest);
       return {
-        write: (chunk) => upload.write(chunk),
+        write(chunk) {
+          onStored(location, chunk.length);
+          return upload.write(chunk);
+        },
         abort: () => upload.abort(),
         async close() {
           checkFence();

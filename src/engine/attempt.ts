@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { recoveryOf } from "../core/errors.js";
-import type { Scratch } from "../core/object-store.js";
 import { attemptObjects } from "./attempt-objects.js";
 import { loadCheckpoint, storeCheckpoint } from "./checkpoints.js";
 import { describeFailure } from "./describe-failure.js";
+import { DueTime } from "./due-time.js";
 import type { Invocation, Outcome } from "./invocation.js";
 import type { JobItem, ShardItem, StageRecord, StoredCheckpoint } from "./items.js";
 import { JobLog } from "./job-log.js";
@@ -34,6 +34,10 @@ export interface Handling {
 /** All of a job's temporary objects lie under this. */
 export function jobFolder(workFolder: string, job: JobItem): string {
   return `${workFolder}${job.id}/${job.run}/`;
+}
+
+export function stageFolder(workFolder: string, job: JobItem, stage: StageRecord): string {
+  return `${jobFolder(workFolder, job)}${stage.id}-${stage.name}/`;
 }
 
 /** One slice under one lease: from the claim to the commit, or to the recorded failure. */
@@ -90,22 +94,32 @@ export class Attempt {
     // Under throttling, a slice can use all of `sliceSeconds` just to open its input. If it committed then, the next
     // slice would repeat those reads and get no further. So the first throttled request moves the due time to the
     // latest that is safe.
-    let { dueAt } = this.timing;
-    const objects = attemptObjects(meter.ports, signal, this.timing.giveUpAt, () => {
-      dueAt = this.timing.latestDueAt;
+    const due = new DueTime(this.timing);
+    due.watch(scheduler.ledger, clock, this.job, this.stage, signal).catch(() => {});
+    const labels = new Map<string, string>();
+    const stored: Record<string, number> = {};
+    const objects = attemptObjects(meter.ports, signal, this.timing.giveUpAt, {
+      onThrottled: () => due.putOff(),
+      onStored(location, bytes) {
+        const label = labels.get(location);
+        if (label !== undefined) stored[label] = (stored[label] ?? 0) + bytes;
+      },
     });
     // `isDue` runs after every record, and reads this flag rather than `stop.aborted`. V8 gives each AbortSignal a
     // hidden class of its own, so reading a new slice's signal would make it deoptimize the record loop.
     let isStopped = invocation.stop?.aborted === true;
     invocation.stop?.addEventListener("abort", () => (isStopped = true), { signal });
     const { job, stage, item } = this;
-    const shardPrefix = `${jobFolder(workFolder, job)}${stage.id}-${stage.name}/${item.shard}`;
+    const shardPrefix = `${stageFolder(workFolder, job, stage)}${item.shard}`;
     const prefix = `${shardPrefix}-${random.token()}`;
-    let made = 0;
+    const newLocation = (label: string): string => {
+      const location = `${prefix}-${labels.size}.${label}`;
+      labels.set(location, label);
+      return location;
+    };
     // Every read and upload in flight listens to the signal, which is more listeners than Node allows without a
     // warning.
     setMaxListeners(0, signal);
-    const scratch: Scratch = { objects, signal, newLocation: (label) => `${prefix}-${made++}.${label}` };
     return {
       job,
       stage,
@@ -117,16 +131,16 @@ export class Attempt {
       failures: item.failures,
       turn: item.turn,
       timing: this.timing,
-      scratch,
+      scratch: { objects, signal, newLocation },
+      stored,
       sharedFolder: `${shardPrefix}-shared/${item.restarts}-${item.slice}/`,
       isStopped: () => isStopped,
       ledger: scheduler.ledger,
       clock,
       random,
-      isDue: (now) => now >= dueAt || isStopped,
-      runOnFor: (ms) => {
-        dueAt = Math.min(dueAt + ms, this.timing.latestDueAt);
-      },
+      isDue: (now) => due.hasCome(now) || isStopped,
+      runOnFor: (ms) => due.putOff(ms),
+      endEarly: () => due.bringToNow(),
       log: (line) => this.log.add(line),
       failJob: (error) => this.failJob(error),
       reportProgress: (progress, records) => invocation.onProgress?.(progress, records),

@@ -4,7 +4,7 @@ import type { ObjectStore, Scratch } from "../core/object-store.js";
 import type { StoredCheckpoint } from "./items.js";
 
 /** A shard's item is rewritten twice a slice and billed by the KB, so anything larger goes to an object. */
-const INLINE_BYTES = 2048;
+export const INLINE_BYTES = 2048;
 
 export async function storeCheckpoint(text: string, scratch: Scratch): Promise<StoredCheckpoint> {
   const bytes = Buffer.from(text);

@@ -23,6 +23,8 @@ export interface Stage {
    */
   readonly data?: JsonObject;
   readonly memoryBytes?: number;
+  /** Its slices mostly wait for the network, so half a core will do. */
+  readonly isLean?: boolean;
   /** Defaults for this stage. The job's own settings override them. */
   readonly settings?: EngineSettings;
   /** Its shards share the `recordsInFlight` setting, which then limits how many of them run at once. */
@@ -44,6 +46,8 @@ export interface StageRecord extends Stage {
 export interface Sequel {
   /** Run straight after this stage. */
   readonly stages?: readonly Stage[];
+  /** Replaces the later stage that has its id. */
+  readonly revised?: StageRecord;
   /** Merged into the job's `facts`, replacing those of the same names. */
   readonly facts?: JsonObject;
 }

@@ -91,10 +91,12 @@ export function finishStage(job: JobItem, stageId: number, totals: StageTotals, 
     return failStage(job, stageId, { name: "JobFailureError", message, stage: stage.name, shard: 0 }, now);
   }
 
-  const inserted = totals.sequel?.stages ?? [];
+  const { stages: inserted = [], revised } = totals.sequel ?? {};
   const ended = { ...stage, endedAt: now, statistics: totals.statistics };
   const stages = job[list].flatMap((other) =>
-    other === stage ? [ended, ...numbered(inserted, job.nextStageId)] : [other],
+    other === stage
+      ? [ended, ...numbered(inserted, job.nextStageId)]
+      : [other.id === revised?.id ? revised : other],
   );
   const advanced: JobItem = {
     ...job,

@@ -19,6 +19,12 @@ const UPDATE_TRIES = 100;
 const AFTER_LOST_RACE: BackOff = { firstMs: 4, longestMs: 100 };
 const LARGEST_PAGE = 1000;
 
+/** The shard numbers in `[from, to)`. By default, all of a stage's. */
+export interface ShardRange {
+  readonly from?: number;
+  readonly to?: number;
+}
+
 /**
  * Reads and writes the engine's items. Each write is of one item and conditional on its version. After an error or a
  * refusal it reads the item back, so the caller always learns whether the write went through.
@@ -103,7 +109,7 @@ export class Ledger {
   async *shards(
     job: JobItem,
     stage: StageRecord,
-    { from = 0, to = stage.shards } = {},
+    { from = 0, to = stage.shards }: ShardRange = {},
   ): AsyncGenerator<[number, ShardItem | undefined]> {
     if (from >= to) return;
     const { pk, sk: first } = shardKey(job.id, stage.id, from);
@@ -123,10 +129,10 @@ export class Ledger {
     while (next < to) yield [next++, undefined];
   }
 
-  /** Indexed by shard number. */
-  async allShards(job: JobItem, stage: StageRecord): Promise<(ShardItem | undefined)[]> {
+  /** Indexed by shard number, less the range's first. */
+  async allShards(job: JobItem, stage: StageRecord, range?: ShardRange): Promise<(ShardItem | undefined)[]> {
     const items: (ShardItem | undefined)[] = [];
-    for await (const [, item] of this.shards(job, stage)) items.push(item);
+    for await (const [, item] of this.shards(job, stage, range)) items.push(item);
     return items;
   }
 }

@@ -1,3 +1,5 @@
+import { ONE_CORE_MB } from "../core/aws/lambda-sizes.js";
+
 /** How one deployment runs every job. A cap that is absent doesn't apply. */
 export interface EnginePolicy {
   /** How many slices the backend runs at once. */
@@ -20,5 +22,5 @@ export interface EnginePolicy {
 
 /** For backends on one machine, where failures are rarely outages and nothing expires. */
 export function localPolicy(capacity: number): EnginePolicy {
-  return { capacity, backOffMs: 50, idleMs: 5_000, billedMemoryBytes: 1769 * 2 ** 20 };
+  return { capacity, backOffMs: 50, idleMs: 5_000, billedMemoryBytes: ONE_CORE_MB * 2 ** 20 };
 }

@@ -24,6 +24,8 @@ export interface Slice {
   readonly turn: number;
   readonly timing: SliceTiming;
   readonly scratch: Scratch;
+  /** The bytes that this attempt has stored at `scratch`'s locations so far, by their labels. */
+  readonly stored: Tally;
   /** A temporary folder that every attempt at this slice is given, for what a retry should find. Ends in "/". */
   readonly sharedFolder: string;
   readonly ledger: Ledger;
@@ -35,6 +37,8 @@ export interface Slice {
   isStopped(): boolean;
   /** Puts the time to commit off, as far as the slice's timeout safely allows. */
   runOnFor(ms: number): void;
+  /** Makes it time to commit. */
+  endEarly(): void;
   /** Kept whether or not the slice commits. */
   log(line: LogLine): void;
   /** For a fault that shows only after this slice has committed. Resolves to false if the job isn't running any more. */

@@ -13,6 +13,8 @@ import { type FailedAttempt, failAttempt, notBeforeOf } from "./shard-transition
 /** Scheduling touches no objects and no user code, so the API and the sweeper need neither. */
 export type SchedulerPorts = Omit<Ports, "objects">;
 
+const LOST_SLICE = "LostSliceError";
+
 const recoveryWords: Record<Recovery, string> = {
   "retry-slice": "The slice will be retried",
   "restart-shard": "The shard will restart",
@@ -40,7 +42,9 @@ export class Scheduler {
       shard,
       turn: item?.turn ?? 0,
     }));
-    await this.ports.queue.send(wakeUps, { delayMs, memoryBytes: stage.memoryBytes });
+    // A shard may have failed for want of memory, since loading the job's code can take any amount.
+    const isLean = stage.isLean && shards.every(([, item]) => item?.lastError?.name !== LOST_SLICE);
+    await this.ports.queue.send(wakeUps, { delayMs, memoryBytes: stage.memoryBytes, isLean });
   }
 
   /**
@@ -143,7 +147,7 @@ export class Scheduler {
     const message =
       cause ?? "The slice's process ended without a word: it timed out, ran out of memory or was killed.";
     await this.recordFailure(job, stage, item, {
-      failure: { name: "LostSliceError", message },
+      failure: { name: LOST_SLICE, message },
       wish: undefined,
       allowSliceRetry: item.lease?.allowSliceRetry ?? false,
       usage: { invocations: 1 },

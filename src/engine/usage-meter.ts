@@ -1,10 +1,20 @@
-import { type ObjectStore, UPLOAD_PART_BYTES } from "../core/object-store.js";
+import { DISK_MB, FREE_DISK_MB } from "../core/aws/lambda-sizes.js";
+import { planParts, requestsToDraft, requestsToUpload } from "../core/aws/part-plan.js";
+import type { ObjectStore } from "../core/object-store.js";
 import type { Ports } from "../core/ports.js";
 import type { StateStore } from "../core/state-store.js";
 import type { Tally } from "../core/tally.js";
 
 const units = (value: unknown, unitBytes: number): number =>
   Math.ceil(JSON.stringify(value ?? null).length / unitBytes);
+
+/** What Lambda bills for running a slices' function this long. */
+export function functionUsage(seconds: number, memoryBytes: number): Tally {
+  return {
+    gbSeconds: (seconds * memoryBytes) / 2 ** 30,
+    diskGbSeconds: (seconds * (DISK_MB - FREE_DISK_MB)) / 1024,
+  };
+}
 
 /**
  * Counts what one wake-up asks of the ports, in the units that AWS bills. It counts at the ports so that a
@@ -31,7 +41,7 @@ export class UsageMeter {
       stateWriteUnits: this.counts.stateWriteUnits + units(item, 1024),
       messages: 1,
       invocations: 1,
-      gbSeconds: (seconds * this.memoryBytes) / 2 ** 30,
+      ...functionUsage(seconds, this.memoryBytes),
     };
   }
 
@@ -49,9 +59,6 @@ export class UsageMeter {
   }
 
   private meterObjects(objects: ObjectStore): ObjectStore {
-    // A multipart write is one request a part, and two more to open and complete it.
-    const requestsFor = (size: number): number =>
-      size <= UPLOAD_PART_BYTES ? 1 : Math.ceil(size / UPLOAD_PART_BYTES) + 2;
     return {
       stat: (location) => this.counted("objectReads", 1, objects.stat(location)),
       read: (location, options) => this.counted("objectReads", 1, objects.read(location, options)),
@@ -62,20 +69,23 @@ export class UsageMeter {
       discard: (drafts) => objects.discard(drafts),
       writeIf: (...request) => this.counted("objectWrites", 1, objects.writeIf(...request)),
       place: (drafts) => this.counted("objectWrites", drafts.length, objects.place(drafts)),
+      // All of a draft's parts are counted in its first slice.
       draft: (target, sources, options) =>
         this.counted(
           "objectWrites",
-          options.earlier ? 1 : sources.length + 1,
+          options.earlier ? 0 : requestsToDraft(sources),
           objects.draft(target, sources, options),
         ),
-      compose: (target, sources, signal) =>
-        this.counted(
+      compose: (target, sources, signal) => {
+        const parts = planParts(sources).length;
+        return this.counted(
           "objectWrites",
-          sources.length <= 1 ? 1 : sources.length + 2,
+          parts <= 1 ? 1 : parts + 2,
           objects.compose(target, sources, signal),
-        ),
-      upload: (...request) => {
-        const upload = objects.upload(...request);
+        );
+      },
+      upload: (location, signal, options) => {
+        const upload = objects.upload(location, signal, options);
         // Not the object's size, which may include an earlier piece.
         let bytes = 0;
         return {
@@ -84,7 +94,8 @@ export class UsageMeter {
             return upload.write(chunk);
           },
           abort: () => upload.abort(),
-          close: async () => this.counted("objectWrites", requestsFor(bytes), await upload.close()),
+          close: async () =>
+            this.counted("objectWrites", requestsToUpload(bytes, options?.partBytes), await upload.close()),
         };
       },
     };

@@ -84,14 +84,6 @@ export function sourceInterval(plan: InputPlan, source: number): Interval {
   return { from: pages[0]?.from ?? 0, to: pages.at(-1)?.to ?? 0 };
 }
 
-/** `count` evenly spaced intervals that together give about `records` records. They depend on the plan alone. */
-export function probeIntervals(plan: InputPlan, count: number, records: number): Interval[] {
-  const reachable = plan.divisible ? count : Math.max(1, Math.min(count, plan.partCount));
-  const edge = (index: number): number => Math.floor((index * plan.weight) / count);
-  const limit = Math.ceil(records / reachable);
-  return Array.from({ length: count }, (_, index) => ({ from: edge(index), to: edge(index + 1), limit }));
-}
-
 /** Walks a plan's ranges. It keeps the last page, since neighbouring intervals share pages. */
 export class PlanWalker {
   private loaded: { page: PartsPage; parts: readonly Part<unknown>[] } | undefined;

@@ -16,6 +16,7 @@ const MOST_DEFAULT_SHARDS = 10_000;
 const MOST_DEFAULT_PARTITIONS = 2_000;
 /** Opening a file costs about as much as reading this many bytes. */
 const BYTES_PER_OPEN = 64 * 1024;
+const PUBLISHING = { filesPerShard: 32, mostShards: 1000 };
 
 export type PartSize = Pick<Part, "size" | "divisible">;
 
@@ -45,6 +46,11 @@ export function sizeJob(parts: readonly PartSize[], given: Settings): Sizing {
   const bytes = sum(parts, (part) => part.size ?? LARGEST_SHARD);
   const partitions = settings.partitions ?? Math.min(defaultCount(bytes), MOST_DEFAULT_PARTITIONS);
   return { ...cut, partitions };
+}
+
+export function publishShards(files: number, bytes: number): number {
+  const wanted = Math.ceil(Math.max(files / PUBLISHING.filesPerShard, bytes / LARGEST_SHARD));
+  return Math.max(1, Math.min(wanted, files, PUBLISHING.mostShards));
 }
 
 type Cut = Omit<Sizing, "partitions">;

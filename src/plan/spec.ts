@@ -1,7 +1,6 @@
 import { JobFailureError } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
-import { type JobItem, settingsOf } from "../engine/items.js";
-import type { Slice } from "../engine/program.js";
+import { type JobItem, type Stage, settingsOf } from "../engine/items.js";
 import type { Locations } from "../job/definition.js";
 import type { Settings } from "../job/settings.js";
 
@@ -48,7 +47,7 @@ export function specOf(job: JobItem): JobSpec {
   return spec;
 }
 
-export function settingsIn({ job, stage }: Pick<Slice, "job" | "stage">): Settings {
+export function settingsIn({ job, stage }: { readonly job: JobItem; readonly stage: Stage }): Settings {
   return settingsOf(job, stage);
 }
 

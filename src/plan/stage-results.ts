@@ -1,12 +1,15 @@
 import pMap from "p-map";
-import type { StoredObject } from "../core/object-store.js";
+import type { Scratch, StoredObject } from "../core/object-store.js";
 import { loadCheckpoint } from "../engine/checkpoints.js";
 import type { ShardItem, StageRecord } from "../engine/items.js";
+import type { ShardRange } from "../engine/ledger.js";
 import type { Commit, Slice } from "../engine/program.js";
 import type { NamedFile, OutputFile } from "../io/output.js";
 import type { Spill } from "../io/writing/spill.js";
+import { type RunTotals, totalsOf } from "../shuffle/merge/merge-plan.js";
+import type { StoredSample } from "../shuffle/ranges/key-sample.js";
 import type { Run } from "../shuffle/types.js";
-import type { GrowingList } from "./growing-list.js";
+import { type GrowingList, itemsOf } from "./growing-list.js";
 import type { KeyTypesBySource } from "./key-types.js";
 
 // A checkpoint is a shard's own business. Its result is what it leaves for later stages, and takes the
@@ -26,9 +29,21 @@ export interface PendingFile {
   readonly pieces: GrowingList<StoredObject>;
 }
 
+/** What a shard has sorted, in input order. */
+export interface StoredRuns extends GrowingList<Run> {
+  /** Absent in `JOB_FORMAT` 1. */
+  readonly totals?: RunTotals;
+  /** Under range partitions. */
+  readonly sample?: StoredSample;
+}
+
+export async function totalsIn(scratch: Scratch, runs: StoredRuns): Promise<RunTotals> {
+  return runs.totals ?? totalsOf(await itemsOf(scratch, runs));
+}
+
 /** Of a map shard that emits into the shuffle. */
 export interface MappedShard {
-  readonly runs: GrowingList<Run>;
+  readonly runs: StoredRuns;
   /** Only for a job with several inputs. */
   readonly keyTypes: KeyTypesBySource | undefined;
   readonly rejects: readonly PendingFile[];
@@ -90,13 +105,14 @@ export function finishWith<T>(format: ResultFormat<T>, result: T): Commit {
   return { checkpoint: format.encode(result), done: true };
 }
 
-/** The result of each of a finished stage's shards, in order. */
+/** The result of each of a finished stage's shards, or of those in `range`, in order. */
 export async function resultsOf<T>(
   { ledger, job, scratch }: Pick<Slice, "ledger" | "job" | "scratch">,
   stage: StageRecord,
   format: Pick<ResultFormat<T>, "decode">,
+  range?: ShardRange,
 ): Promise<T[]> {
   const load = async (item: ShardItem | undefined): Promise<T> =>
     format.decode(await loadCheckpoint(item!.checkpoint!, scratch.objects));
-  return pMap(await ledger.allShards(job, stage), load, { concurrency: 16 });
+  return pMap(await ledger.allShards(job, stage, range), load, { concurrency: 16 });
 }

@@ -1,6 +1,5 @@
 import { JobPauseError } from "../core/errors.js";
 import type { Json, JsonObject } from "../core/json.js";
-import { jobFolder } from "../engine/attempt.js";
 import type { JobItem, Stage, StageRecord } from "../engine/items.js";
 import type { JobInput, Output } from "../io/output.js";
 import { chainOf } from "../job/chain.js";
@@ -14,6 +13,8 @@ import { changeSince, type JobCatalog, type LoadedJob } from "./catalog.js";
 import type { Document } from "./documents.js";
 import { type JobSpec, settingsIn, specOf } from "./spec.js";
 import { kindOf, makeStage, type StageKind, stepNumberOf } from "./stage-kinds.js";
+import { resultFolder } from "./temporary-objects.js";
+import { type SortingWork, tune } from "./tuning.js";
 
 /** What a step's stages leave for its later ones. */
 export interface StepFacts {
@@ -21,6 +22,8 @@ export interface StepFacts {
   readonly partitions: number;
   readonly boundaries?: Document;
   readonly shuffle?: ShufflePlan;
+  /** For the first merge stage: where the mappers' runs are. */
+  readonly mapped?: Document;
   /** The locations of the assemble stage's orders, and the deliveries that wait for its files. */
   readonly assembly?: { readonly shares: Document; readonly deliveries: Document };
   readonly publication?: Document;
@@ -145,6 +148,12 @@ export class Step {
     return makeStage(kind, { step: this.number, prefix, settings: this.defaults }, options);
   }
 
+  /** A new stage that sorts or merges, with the memory, function and slices that suit its size. */
+  sortingStage(kind: StageKind, work: SortingWork, maxMemoryBytes: number): Stage {
+    const tuning = tune(work, this.settings, maxMemoryBytes);
+    return this.stage(kind, { ...tuning, settings: { ...tuning.settings, ...this.defaults } });
+  }
+
   /** This step's latest finished stage of any of these kinds. */
   finished(...kinds: StageKind[]): StageRecord | undefined {
     return this.item.stages.findLast(
@@ -154,6 +163,6 @@ export class Step {
   }
 
   private resultFolder(step: number): string {
-    return `${jobFolder(this.workFolder, this.item)}result-${step}/`;
+    return resultFolder(this.workFolder, this.item, step);
   }
 }

@@ -2,15 +2,11 @@ import { ShardlineError } from "../core/errors.js";
 import type { Key } from "../core/key.js";
 import { budgetOf } from "./budget.js";
 import { CombiningBuffer } from "./combine/combining-buffer.js";
+import type { KeySample, StoredSample } from "./ranges/key-sample.js";
 import { RunWriter } from "./runs/run-writer.js";
 import { UploadQueue } from "./runs/upload-queue.js";
 import { SortBuffer } from "./sort/sort-buffer.js";
-import type { Run, ShuffleConfig, ShuffleIo } from "./types.js";
-
-/** What a slice that sorts or merges needs, beside what the object store itself buffers. */
-export function shuffleMemoryBytes(config: ShuffleConfig): number {
-  return budgetOf(config).totalBytes;
-}
+import type { Run, ShuffleIo } from "./types.js";
 
 /** Gathers what one slice emits, and stores it as sorted runs. */
 export class Collector {
@@ -22,10 +18,14 @@ export class Collector {
   private ended = false;
   private busyMs = 0;
 
-  constructor(private readonly io: ShuffleIo) {
-    const { bufferBytes, totalBytes } = budgetOf(io.config);
+  /** Under range partitions, `sample` is offered every record. */
+  constructor(
+    private readonly io: ShuffleIo,
+    private readonly sample?: KeySample,
+  ) {
+    const { bufferBytes, spilling } = budgetOf(io.config);
     this.bufferBytes = bufferBytes;
-    this.uploads = new UploadQueue(io.scratch, totalBytes - bufferBytes);
+    this.uploads = new UploadQueue(io.scratch, spilling);
   }
 
   /** True when it is time to `drain`. */
@@ -52,12 +52,13 @@ export class Collector {
     if (!overfull || buffer.usedBytes > this.bufferBytes / 2) await this.spill();
   }
 
-  /** Resolves, to the runs in the order they were spilled, when every record is stored. */
-  async close(): Promise<Run[]> {
+  /** Resolves when every record is stored. The runs are in the order they were spilled. */
+  async close(): Promise<{ runs: Run[]; sample: StoredSample | undefined }> {
     while (this.buffer) await this.spill();
     this.ended = true;
+    const sample = this.sample?.store(this.uploads);
     await this.uploads.finish();
-    return this.runs;
+    return { runs: this.runs, sample };
   }
 
   /** Stops writing and waits for requests in flight. Never throws. */
@@ -77,10 +78,12 @@ export class Collector {
   private async spill(): Promise<void> {
     const buffer = this.buffer;
     this.buffer = undefined;
-    const sorted = buffer && this.timed(() => buffer.sort());
+    const sorted = buffer && this.timed(() => buffer.sort(this.sample));
     if (!sorted) return;
     const { records, ends } = sorted;
-    const writer = new RunWriter(this.io, this.uploads);
+    const writer = new RunWriter(this.io, this.uploads, {
+      indexesKeys: this.io.config.partition === "range",
+    });
     let written = 0;
     let partition = 0;
     while (written < records.length) {
@@ -92,9 +95,9 @@ export class Collector {
         }
       });
     }
-    buffer.release();
     this.runs.push(writer.end());
     await this.uploads.room();
+    buffer.release();
   }
 
   private timed<T>(work: () => T): T {

@@ -1,6 +1,7 @@
 import type { Key } from "../core/key.js";
 import type { Scratch } from "../core/object-store.js";
 import type { Clock } from "../core/ports.js";
+import type { StagingDisk } from "../core/staging-disk.js";
 
 /** Turns a shuffled value into bytes and back. */
 export interface Codec<V> {
@@ -40,11 +41,14 @@ export type Partitioner<K = Key> = (key: K, count: number) => number;
 /** Everything that decides where a record goes and how it is stored. The same in every stage of a job. */
 export interface ShuffleConfig extends ShuffleOptions {
   readonly partitions: number;
-  /** An array holds the range boundaries that `chooseBoundaries` returned. */
-  readonly partition: "hash" | Partitioner | readonly string[];
+  readonly partition: "hash" | "range" | Partitioner;
+  /** What `chooseBoundaries` returned. Only for a stage that reads the mappers' runs under "range". */
+  readonly boundaries?: readonly string[];
+  /** Whether only the values reach the output, so that keys add nothing to a file's size. */
+  readonly dropsKeys?: boolean;
   readonly groupBy?: number;
   readonly combine?: (a: unknown, b: unknown) => unknown;
-  /** The `sortMemoryBytes` setting, if given. */
+  /** The `sortMemoryBytes` setting, or what the planner chose for the stage. */
   readonly sortMemoryBytes?: number;
   /** The `mergeFanIn` setting, if given: the most runs that one reader merges at once. */
   readonly mergeFanIn?: number;
@@ -54,6 +58,17 @@ export interface ShuffleIo {
   readonly config: ShuffleConfig;
   readonly scratch: Scratch;
   readonly clock: Clock;
+  readonly staging?: StagingIo;
+}
+
+/** What a slice needs to read runs through its disk. */
+export interface StagingIo {
+  readonly disk: StagingDisk;
+  /** How long the slice is meant to last. */
+  readonly sliceMs: number;
+  isDue(): boolean;
+  /** Makes the slice due now. */
+  endSlice(): void;
 }
 
 /** The partitions from `first` up to, but not including, `end`. */
@@ -65,6 +80,8 @@ export type Run = Band & {
   readonly size: number;
   /** Where each partition starts and the last ends, if they are few. Otherwise the object ends with an index. */
   readonly offsets?: readonly number[];
+  /** Where its key index starts, if it was written before it could be cut into ranges. Its band is then the whole. */
+  readonly keyIndex?: number;
 };
 
 /** Runs that, read one after another, are in order: all that one merge shard wrote, or a single spill. */

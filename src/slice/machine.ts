@@ -1,9 +1,13 @@
+import type { StagingDisk } from "../core/staging-disk.js";
+
 /** What a slice needs to know of the place where it runs. */
 export interface Machine {
   /** Where files from `context.logDir` go, apart from the temporary objects. Ends in "/". */
   readonly logFolder: string;
   /** Where slices make their `localDir` and `logDir`. By default, the system's temporary folder. */
   readonly scratchFolder?: string;
+  /** Absent where the temporary objects are on this machine anyway. */
+  readonly stagingDisk?: StagingDisk;
   /**
    * Whether a slice has its process to itself, which decides how work that the user's code didn't await is found.
    * Without it none is looked for, as in a simulation, which can't wait in real time.

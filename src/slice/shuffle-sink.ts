@@ -1,25 +1,35 @@
 import type { Key } from "../core/key.js";
 import type { Tally } from "../core/tally.js";
-import { append, type GrowingList } from "../plan/growing-list.js";
+import { append } from "../plan/growing-list.js";
+import { type StoredRuns, totalsIn } from "../plan/stage-results.js";
 import { Collector } from "../shuffle/collector.js";
-import type { Run, ShuffleIo } from "../shuffle/types.js";
+import { totalsOf } from "../shuffle/merge/merge-plan.js";
+import { KeySample, type SampleSource } from "../shuffle/ranges/key-sample.js";
+import type { ShuffleIo } from "../shuffle/types.js";
 import type { Sink } from "./sink.js";
 
 /** Sorts a slice's emits into runs, and adds those to the shard's list. */
-export class ShuffleSink implements Sink<GrowingList<Run>> {
+export class ShuffleSink implements Sink<StoredRuns> {
   readonly allowSliceRetry = true;
   readonly timeName = "sortMs";
+  private readonly sample: KeySample | undefined;
   private readonly collector: Collector;
 
   constructor(
     private readonly io: ShuffleIo,
-    private readonly committed?: GrowingList<Run>,
+    source: SampleSource,
+    private readonly committed?: StoredRuns,
   ) {
-    this.collector = new Collector(io);
+    this.sample = io.config.partition === "range" ? new KeySample(io, source) : undefined;
+    this.collector = new Collector(io, this.sample);
   }
 
   get full(): boolean {
     return this.collector.full;
+  }
+
+  async open(): Promise<void> {
+    if (this.committed?.sample) await this.sample?.absorb([this.committed.sample]);
   }
 
   put(key: Key, value: unknown): void {
@@ -30,10 +40,14 @@ export class ShuffleSink implements Sink<GrowingList<Run>> {
     return this.collector.drain();
   }
 
-  async close(): Promise<{ state: GrowingList<Run>; statistics: Tally }> {
-    const runs = await this.collector.close();
-    const bytesOut = runs.reduce((total, run) => total + run.size, 0);
-    return { state: await append(this.io.scratch, this.committed, runs), statistics: { bytesOut } };
+  async close(): Promise<{ state: StoredRuns; statistics: Tally }> {
+    const { io, committed } = this;
+    const { runs, sample } = await this.collector.close();
+    const totals = totalsOf(runs, committed && (await totalsIn(io.scratch, committed)));
+    return {
+      state: { ...(await append(io.scratch, committed, runs)), totals, sample },
+      statistics: { bytesOut: totalsOf(runs).bytes },
+    };
   }
 
   abort(): Promise<void> {

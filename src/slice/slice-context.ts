@@ -26,6 +26,7 @@ export function tooLate(what: string): JobFailureError {
 
 /** The `Context` of one slice, with what the runner needs to know of its use. */
 export class SliceContext implements Context {
+  readonly dryRun: boolean;
   readonly jobId: string;
   readonly shard: number;
   readonly shardCount: number;
@@ -53,9 +54,9 @@ export class SliceContext implements Context {
   constructor(
     private readonly scope: SliceScope,
     private readonly rejects: Pick<Rejects, "add"> | undefined,
-    readonly dryRun: boolean = scope.step.settings.dryRun === true,
   ) {
     const { step, slice, machine } = scope;
+    this.dryRun = step.settings.dryRun === true;
     this.jobId = slice.job.id;
     this.shard = slice.shard;
     this.shardCount = slice.stage.shards;

@@ -12,6 +12,7 @@ import { FINISHED } from "../plan/stage-results.js";
 import { receiptOf, runFolder } from "../table/claim.js";
 import { endReservation } from "../table/reservations.js";
 import { clearOwnClaim } from "../table/swap.js";
+import { empty } from "./discard.js";
 import { decodeDrafting } from "./publication.js";
 
 const SHORTEST_WAIT_MS = 100;
@@ -81,17 +82,4 @@ async function draftsOf({ scratch }: Slice, { checkpoint }: ShardItem): Promise<
     if (error instanceof ObjectMissingError) return [];
     throw error;
   }
-}
-
-/** False if the slice was due first. */
-async function empty(slice: Slice, folder: string): Promise<boolean> {
-  const { objects } = slice.scratch;
-  let after: string | undefined;
-  do {
-    const page = await objects.list(folder, { deep: true, after });
-    await objects.delete(page.objects.map((object) => object.location));
-    after = page.next;
-    if (after !== undefined && slice.isDue(slice.clock.now())) return false;
-  } while (after !== undefined);
-  return true;
 }

@@ -5,6 +5,7 @@ import type { Sequel } from "../engine/items.js";
 import type { Commit, Postponement, Slice } from "../engine/program.js";
 import { placeDocument, storeDocument } from "../plan/documents.js";
 import { itemsOf } from "../plan/growing-list.js";
+import { publishShards } from "../plan/sizing.js";
 import { FINISHED, resultsOf, shardRejects } from "../plan/stage-results.js";
 import type { Step } from "../plan/step.js";
 import { checkRejectedTotal } from "../slice/rejects.js";
@@ -17,9 +18,6 @@ import { checkOutputs, intentsOf, outputFactsOf } from "./check-outputs.js";
 import { deliveriesOf } from "./deliveries.js";
 import { type Destination, type Publication, type PublishedFile, sizeOf } from "./publication.js";
 
-const FILES_PER_SHARD = 32;
-const BYTES_PER_SHARD = 128 * 2 ** 20;
-const MOST_SHARDS = 1000;
 const WAIT_FOR_OUTPUT_MS = 500;
 
 /** The last chance to cancel: names the job's files, and shares them among the publish shards. */
@@ -141,8 +139,7 @@ function destinationsOf(step: Step, slice: Slice, deliveries: readonly Delivery[
 
 function shareOut(files: readonly PublishedFile[]): PublishedFile[][] {
   const bytes = files.reduce((total, file) => total + sizeOf(file), 0);
-  const wanted = Math.ceil(Math.max(files.length / FILES_PER_SHARD, bytes / BYTES_PER_SHARD));
-  const count = Math.max(1, Math.min(wanted, files.length, MOST_SHARDS));
+  const count = publishShards(files.length, bytes);
   const edge = (share: number): number => Math.floor((share * files.length) / count);
   return Array.from({ length: count }, (_, share) => files.slice(edge(share), edge(share + 1)));
 }

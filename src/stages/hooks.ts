@@ -32,7 +32,7 @@ export async function runHook(hook: () => MaybePromise<void>): Promise<void> {
   }
 }
 
-/** `preprocess` or `midprocess`. The emits wait, because range boundaries aren't known before the first mapper. */
+/** `preprocess` or `midprocess`. The emits wait in its result, for the shuffle stage to sort. */
 export async function emittingHook(scope: SliceScope): Promise<Commit> {
   const { step, slice } = scope;
   const name = kindOf(slice.stage) as "preprocess" | "midprocess";

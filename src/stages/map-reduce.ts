@@ -4,11 +4,13 @@ import { specOf } from "../plan/spec.js";
 import { kindOf, type StageKind, stepNumberOf } from "../plan/stage-kinds.js";
 import { FINISHED } from "../plan/stage-results.js";
 import { Step } from "../plan/step.js";
+import { DISCARDING, storedStatistics } from "../plan/temporary-objects.js";
 import type { SliceScope } from "../slice/scope.js";
 import { SliceLog } from "../slice/slice-log.js";
 import { assemble } from "./assembly/assemble.js";
 import { clean, tidyOutputs } from "./clean.js";
 import { collect } from "./collect.js";
+import { discardSpent } from "./discard.js";
 import { emittingHook, postprocess, postprocessAfterEnd } from "./hooks.js";
 import { commitManifests } from "./manifest.js";
 import { mapTask } from "./map.js";
@@ -16,8 +18,7 @@ import { merge } from "./merge.js";
 import { plan } from "./plan.js";
 import { publish } from "./publish.js";
 import { reduceTask } from "./reduce.js";
-import { sampleTask } from "./sample.js";
-import { gatherRuns } from "./shuffle.js";
+import { planShuffle } from "./shuffle.js";
 import type { StageHost } from "./stage-host.js";
 
 type OpenTask = (scope: SliceScope) => Promise<Task>;
@@ -34,10 +35,11 @@ const publishing = { unpublish: async () => FINISHED, publish, manifest: commitM
 const tasks: Record<Exclude<StageKind, keyof typeof publishing | "announce" | "clean">, OpenTask> = {
   plan: simple(plan),
   preprocess: simple(emittingHook),
-  sample: sampleTask,
+  // Only 0.1.0 planned it. The shuffle stage chooses the boundaries that it would have.
+  sample: simple(async () => FINISHED),
   map: mapTask,
   midprocess: simple(emittingHook),
-  shuffle: simple(gatherRuns),
+  shuffle: simple(planShuffle),
   merge: simple(merge),
   sort: reduceTask,
   reduce: reduceTask,
@@ -62,6 +64,9 @@ export function mapReduceProgram(host: StageHost, announce: Announce): Program {
       if (kind === "postprocess" && !(await host.catalog.load(specOf(slice.job).job))) {
         return repeatable(async () => FINISHED);
       }
+      if (DISCARDING.includes(kind) && slice.number === 0 && !(await discardSpent(slice, host.workFolder))) {
+        return repeatable(async () => ({ postponedUntil: slice.clock.now() }));
+      }
       const step = await Step.open(slice.job, stepNumberOf(slice.stage)!, host.catalog, host.workFolder);
       const log = new SliceLog(slice, step.job.log);
       const task = await tasks[kind as keyof typeof tasks]({ step, slice, log, machine: host });
@@ -72,7 +77,7 @@ export function mapReduceProgram(host: StageHost, announce: Announce): Program {
 
 async function runLogged(
   task: Task,
-  { stage, shard, number }: Slice,
+  { stage, shard, number, stored }: Slice,
   log: SliceLog,
 ): Promise<Commit | Postponement> {
   if (shard === 0 && number === 0)
@@ -82,7 +87,8 @@ async function runLogged(
     throw error;
   });
   await log.settle();
-  return result;
+  if ("postponedUntil" in result) return result;
+  return { ...result, statistics: { ...result.statistics, ...storedStatistics(stored) } };
 }
 
 async function close(host: StageHost, slice: Slice, announce: Announce): Promise<Commit | Postponement> {

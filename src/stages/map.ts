@@ -2,13 +2,11 @@ import type { Key } from "../core/key.js";
 import type { Task } from "../engine/program.js";
 import type { AnyMapper, Job } from "../job/definition.js";
 import { loadDocument } from "../plan/documents.js";
-import type { GrowingList } from "../plan/growing-list.js";
 import { type InputPlan, type Interval, shardInterval, sourceInterval } from "../plan/input-plan.js";
 import { KeyTypes } from "../plan/key-types.js";
-import { openShuffle } from "../plan/shuffle-setup.js";
-import { finishWith, mappedShard } from "../plan/stage-results.js";
+import { shuffleIoOf } from "../plan/shuffle-setup.js";
+import { finishWith, mappedShard, type StoredRuns } from "../plan/stage-results.js";
 import type { Step } from "../plan/step.js";
-import type { Run, ShuffleIo } from "../shuffle/types.js";
 import { mapLoopFor } from "../slice/loops/flight-loop.js";
 import type { MapLoop } from "../slice/loops/map-loop.js";
 import { finishWriting, OutputSink, type OutputState } from "../slice/output-sink.js";
@@ -29,14 +27,14 @@ class PassOn extends MapOnlyMapper<unknown, unknown> {
   }
 }
 
-export function mapperOf(job: Job): Pick<WorkerParts<AnyMapper, unknown>, "WorkerClass" | "route"> {
+function mapperOf(job: Job): Pick<WorkerParts<AnyMapper, unknown>, "WorkerClass" | "route"> {
   const { mapper = PassOn, extractKey, phases } = job;
   if (mapper.prototype instanceof Mapper) return { WorkerClass: mapper, route: { keyed: true } };
   return { WorkerClass: mapper, route: phases === "map" ? {} : { extractKey } };
 }
 
 /** Under `limit` the one shard reads the start of each source, so that a join has something from each side. */
-export function limitedIntervals(step: Step, plan: InputPlan): Interval[] | undefined {
+function limitedIntervals(step: Step, plan: InputPlan): Interval[] | undefined {
   const { limit } = step.inputSettings;
   if (limit === undefined) return undefined;
   return step.job.sources.map(({ upstream }, index) => ({
@@ -47,14 +45,13 @@ export function limitedIntervals(step: Step, plan: InputPlan): Interval[] | unde
 
 export async function mapTask(scope: SliceScope): Promise<Task> {
   const { step, slice } = scope;
-  const [plan, io] = await Promise.all([
-    loadDocument<InputPlan>(slice.scratch, step.facts.plan),
-    step.job.phases === "map" ? undefined : openShuffle(step, slice),
-  ]);
+  const plan = await loadDocument<InputPlan>(slice.scratch, step.facts.plan);
   const intervals = limitedIntervals(step, plan) ?? [shardInterval(plan, slice.shard)];
   const openLoop: OpenLoop = ({ context }, position) =>
     new (mapLoopFor(step))(step, slice, context.counted.count, plan, intervals, position);
-  return io ? mapIntoShuffle(scope, openLoop, io) : mapIntoOutput(scope, openLoop);
+  return step.job.phases === "map"
+    ? mapIntoOutput(scope, openLoop)
+    : mapIntoShuffle(scope, openLoop, plan.bytes);
 }
 
 type OpenLoop = (setting: SliceSetting, position: string | undefined) => MapLoop;
@@ -68,9 +65,9 @@ function mapIntoOutput(scope: SliceScope, openLoop: OpenLoop): Task {
   return new WorkerTask(setting, parts, committed.worker);
 }
 
-function mapIntoShuffle(scope: SliceScope, openLoop: OpenLoop, io: ShuffleIo): Task {
+function mapIntoShuffle(scope: SliceScope, openLoop: OpenLoop, inputBytes: number): Task {
   const { job } = scope.step;
-  const committed = checkpointOf<GrowingList<Run>, string>(scope.slice);
+  const committed = checkpointOf<StoredRuns, string>(scope.slice);
   const setting = settingOf(scope, committed.rejects);
   const loop = openLoop(setting, committed.position);
   const { WorkerClass, route } = mapperOf(job);
@@ -79,11 +76,11 @@ function mapIntoShuffle(scope: SliceScope, openLoop: OpenLoop, io: ShuffleIo): T
     const { current } = setting.context;
     if (current) types!.note(loop.sourceOf(current), key);
   };
-  const parts: WorkerParts<AnyMapper, GrowingList<Run>> = {
+  const parts: WorkerParts<AnyMapper, StoredRuns> = {
     WorkerClass,
     loop,
     route: types ? { ...route, onKey } : route,
-    sink: new ShuffleSink(io, committed.sink),
+    sink: new ShuffleSink(shuffleIoOf(scope), { seed: scope.slice.shard, inputBytes }, committed.sink),
     keyTypes: types && (() => types.toJSON()),
     finish: (runs, rejects) => finishWith(mappedShard, { runs, rejects, keyTypes: types?.toJSON() }),
   };

@@ -1,10 +1,12 @@
 import type { Commit } from "../engine/program.js";
-import { shuffleIoOf } from "../plan/shuffle-setup.js";
+import { openRuns } from "../plan/shuffle-setup.js";
 import { finishWith, mergedShard } from "../plan/stage-results.js";
+import { mergeShardInput } from "../shuffle/merge/run-index.js";
 import { SortWorker } from "../shuffle/merge/sort-worker.js";
 import { Pacer } from "../slice/pacer.js";
 import type { SliceScope } from "../slice/scope.js";
 import { WorkerState } from "../worker/saved-state.js";
+import { mappedRuns } from "./mapped-runs.js";
 
 interface MergeCheckpoint {
   /** The `SortWorker`, saved. */
@@ -12,7 +14,8 @@ interface MergeCheckpoint {
 }
 
 /** Merges one group of sorted runs into longer ones. It runs none of the user's code but `combine` and the codec. */
-export async function merge({ step, slice }: SliceScope): Promise<Commit> {
+export async function merge(scope: SliceScope): Promise<Commit> {
+  const { step, slice } = scope;
   const { clock } = slice;
   const committed: MergeCheckpoint = JSON.parse(slice.checkpoint ?? "{}");
   const state = new WorkerState(SortWorker, committed.worker);
@@ -22,14 +25,14 @@ export async function merge({ step, slice }: SliceScope): Promise<Commit> {
   const shouldEnd = (): boolean => !pacer.admitsWithoutPause();
 
   const startedAt = clock.now();
-  const io = shuffleIoOf(step, slice);
-  const { done, progress, records } = await state.worker.merge(
-    io,
-    step.facts.shuffle!,
-    slice.shard,
+  const { shuffle, mapped } = step.facts;
+  const { done, progress, records, ...bytes } = await state.worker.merge(
+    await openRuns(scope),
+    (reads) =>
+      mergeShardInput(reads, shuffle!, slice.shard, (first, end) => mappedRuns(scope, mapped!, first, end)),
     shouldEnd,
   );
-  const statistics = { recordsIn: records, sortMs: clock.now() - startedAt };
+  const statistics = { recordsIn: records, ...bytes, sortMs: clock.now() - startedAt };
   if (done) return { ...finishWith(mergedShard, state.worker.runs), statistics };
   return {
     checkpoint: JSON.stringify({ worker: state.save() } satisfies MergeCheckpoint),

@@ -3,11 +3,11 @@ import type { Stage } from "../engine/items.js";
 import type { Commit, Postponement } from "../engine/program.js";
 import { placeDocument } from "../plan/documents.js";
 import { type InputPlan, makePlan } from "../plan/input-plan.js";
-import { shuffleConfigOf } from "../plan/shuffle-setup.js";
 import { FINISHED } from "../plan/stage-results.js";
+import { traitsOf } from "../plan/stage-traits.js";
 import type { Step } from "../plan/step.js";
 import { checkTargets } from "../plan/targets.js";
-import { shuffleMemoryBytes } from "../shuffle/collector.js";
+import { USUAL_SORT_BYTES } from "../shuffle/budget.js";
 import { createReaders } from "../slice/loops/shard-reader.js";
 import { OutputSink } from "../slice/output-sink.js";
 import type { SliceScope } from "../slice/scope.js";
@@ -101,7 +101,7 @@ async function checkChain({ spec, chain: steps }: Step): Promise<void> {
 
 function stagesFor(
   scope: SliceScope,
-  { shards, partitions }: InputPlan,
+  { shards, partitions, bytes, divisible }: InputPlan,
   context: SliceContext,
   supervisor: Supervisor,
 ): Stage[] {
@@ -127,9 +127,13 @@ function stagesFor(
     return [...before, step.stage("map", { sharesCalls: true, shards, memoryBytes }), step.stage("collect")];
   }
 
-  const sorting = shuffleMemoryBytes(shuffleConfigOf(step, partitions));
+  const sorting = step.settings.sortMemoryBytes ?? USUAL_SORT_BYTES;
   const last = job.phases === "map-sort" ? "sort" : "reduce";
-  const mapBytes = memoryNeeded(maxMemoryBytes, "map", mapping, sorting);
+  const mapWork = {
+    ...traitsOf(job, step.output, divisible).map,
+    bytes: step.inputSettings.limit === undefined ? bytes : 0,
+    otherBytes: memoryNeeded(maxMemoryBytes, "map", mapping, sorting) - sorting,
+  };
   const lastBytes = memoryNeeded(
     maxMemoryBytes,
     last,
@@ -138,10 +142,7 @@ function stagesFor(
   );
   return [
     ...before,
-    ...(job.partition === "range" && partitions > 1
-      ? [step.stage("sample", { sharesCalls: true, memoryBytes: mapBytes })]
-      : []),
-    step.stage("map", { sharesCalls: true, shards, memoryBytes: mapBytes }),
+    { ...step.sortingStage("map", mapWork, maxMemoryBytes), sharesCalls: true, shards },
     ...(job.midprocess ? [step.stage("midprocess")] : []),
     step.stage("shuffle", { memoryBytes: sorting }),
     step.stage(last, { shards: partitions, memoryBytes: lastBytes }),

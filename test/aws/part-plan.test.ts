@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { planParts } from "../../src/backends/aws/part-plan.js";
+import { planParts } from "../../src/core/aws/part-plan.js";
 
 const MiB = 2 ** 20;
 const size = fc.oneof(

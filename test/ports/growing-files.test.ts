@@ -58,7 +58,9 @@ it("is billed for the bytes of each slice, not for the file so far", async () =>
   const { objects, slice } = makeFile();
   const earlier = await slice([], "x".repeat(40e6));
   const meter = new UsageMeter({ objects, state: new MemoryStateStore(), clock: systemClock }, 0);
-  const upload = meter.ports.objects.upload(`${earlier[0]!.location}-next`, undefined, earlier);
+  const upload = meter.ports.objects.upload(`${earlier[0]!.location}-next`, undefined, {
+    earlierPieces: earlier,
+  });
   await upload.write(Buffer.from("more"));
   expect((await upload.close()).size).toBe(40e6 + 4);
   expect(meter.total({}).objectWrites).toBe(1);

@@ -1,21 +1,24 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Key } from "../../src/core/key.js";
-import { chooseBoundaries, sampleKey } from "../../src/shuffle/sort/boundaries.js";
-import { makeIo, type Pair, shuffle } from "./support.js";
+import type { ShuffleConfig } from "../../src/shuffle/types.js";
+import { makeIo, mapShards, type Pair, seeded, shuffle } from "./support.js";
+
+const rangeIo = (partitions: number, config: Partial<ShuffleConfig> = {}) =>
+  makeIo({ partitions, partition: "range", dropsKeys: true, ...config });
 
 async function sizes(list: Key[], partitions: number): Promise<number[]> {
-  const partition = chooseBoundaries(
-    list.map((key) => sampleKey(key, {})),
-    partitions,
-  );
   const pairs = list.map((key): Pair => [key, null]);
-  return (await shuffle(makeIo({ partitions, partition }), pairs)).map((records) => records.length);
+  return (await shuffle(rangeIo(partitions), pairs)).map((records) => records.length);
 }
 
 const urls = (count: number, from = 0) =>
   Array.from({ length: count }, (_, i) => `https://example.com/${from + i}`);
+const scatter = (i: number) => (Math.imul(i + 1, 0x9e3779b1) >>> 0).toString(36);
+const overMean = (amounts: number[]) =>
+  (Math.max(...amounts) * amounts.length) / amounts.reduce((sum, amount) => sum + amount);
 
-test("cuts a sample into equal parts", async () => {
+test("cuts few records into equal parts", async () => {
   expect(await sizes(urls(100), 4)).toEqual([25, 25, 25, 25]);
 });
 
@@ -25,11 +28,73 @@ test("a very common key takes one partition, and the other keys share the rest",
 
 test("too few distinct keys leave the last partitions empty", async () => {
   expect(await sizes(["a", "b", "b"], 4)).toEqual([1, 2, 0, 0]);
-  expect(chooseBoundaries([], 4)).toEqual([]);
+  expect(await sizes([], 4)).toEqual([0, 0, 0, 0]);
 });
 
-test("samples and boundaries stay short for long keys", () => {
-  const sample = ["a", "b"].map((letter) => sampleKey(letter.repeat(60_000), {}));
-  expect(sample[0]!.length).toBeLessThanOrEqual(1024);
-  expect(chooseBoundaries(sample, 2)).toEqual(["0862"]);
+test("no cuts between whole keys would give a smaller largest partition", async () => {
+  const least = (counts: number[], parts: number): number =>
+    parts === 1 || counts.length === 1
+      ? counts.reduce((sum, count) => sum + count)
+      : Math.min(
+          ...counts
+            .slice(1)
+            .map((_, i) => Math.max(least(counts.slice(0, i + 1), 1), least(counts.slice(i + 1), parts - 1))),
+        );
+  const shapes = fc.tuple(
+    fc.array(fc.integer({ min: 1, max: 12 }), { minLength: 1, maxLength: 9 }),
+    fc.integer({ min: 2, max: 4 }),
+  );
+  const property = fc.asyncProperty(shapes, async ([counts, parts]) => {
+    const keys = counts.flatMap((count, key) => Array(count).fill(key));
+    expect(Math.max(...(await sizes(keys, parts)))).toBe(least(counts, parts));
+  });
+  await fc.assert(property, seeded(150));
 });
+
+test("boundaries stay short for long keys", async () => {
+  const pairs = ["a", "b"].map((letter): Pair => [letter.repeat(60_000), null]);
+  expect((await mapShards(rangeIo(2), [pairs])).io.config.boundaries).toEqual(["0862"]);
+});
+
+const many = (count: number, pairOf: (i: number) => Pair) =>
+  Array.from({ length: count }, (_, i) => pairOf(i));
+
+test.each<[string, Pair[][]]>([
+  [
+    "even shards",
+    many(4, () => ["", 0]).map((_, shard) => many(10_000, (i) => [scatter(4 * i + shard), "v"])),
+  ],
+  ["input that is sorted already", [many(20_000, (i) => [i, "v"]), many(20_000, (i) => [20_000 + i, "v"])]],
+  [
+    "one shard that emits nearly all",
+    [many(50, (i) => [scatter(i), "v"]), many(40_000, (i) => [`z${i}`, "v"])],
+  ],
+  ["long values under the last keys", [many(30_000, (i) => [i, "v".repeat(i > 29_000 ? 500 : 5)])]],
+  ["some records that repeat", [many(40_000, (i) => [i % 3 === 0 ? `m${i % 90}` : scatter(i), "v"])]],
+])("no partition has over 1.25 times the mean of the bytes, with %s", async (_, shards) => {
+  const partitions = await shuffle(rangeIo(8), ...shards);
+  const bytes = partitions.map((pairs) => pairs.reduce((sum, [, value]) => sum + `${value}\n`.length, 0));
+  expect(overMean(bytes)).toBeLessThan(1.25);
+});
+
+test("with `combine`, partitions have like numbers of keys, however often each is emitted", async () => {
+  const words = many(60_000, (i) => [i % 2 === 0 ? `a${i % 10}` : scatter(i % 20_001), 1]);
+  const combine = (a: unknown, b: unknown) => (a as number) + (b as number);
+  const partitions = await shuffle(rangeIo(6, { combine }), words, words.slice(0, 9000));
+  expect(overMean(partitions.map(({ length }) => length))).toBeLessThan(1.25);
+});
+
+test.each([undefined, (a: unknown) => a])(
+  "boundaries depend on neither slices nor memory (combine: %o)",
+  async (combine) => {
+    const shards = [0, 1].map((shard) =>
+      many(9000 + 6000 * shard, (i) => [scatter(i % 7000), "v".repeat(i % 9)]),
+    );
+    const boundaries = async (sortMemoryBytes: number | undefined, sliceRecords: number) =>
+      (await mapShards(rangeIo(3, { combine, sortMemoryBytes }), shards, sliceRecords)).io.config.boundaries;
+    const whole = await boundaries(undefined, Infinity);
+    expect(whole).toHaveLength(2);
+    expect(await boundaries(50_000, Infinity)).toEqual(whole);
+    expect(await boundaries(undefined, 1700)).toEqual(whole);
+  },
+);

@@ -103,7 +103,7 @@ test.each([undefined, sum])("a refused record leaves nothing behind (combine: %o
   expect(() => collector.emit("b", [1, () => {}])).toThrow("value[1]");
   expect(() => collector.emit("lost", 1)).toThrow("partition");
   collector.emit("c", 2);
-  const { plan } = await mergeAll(io, [await collector.close()]);
+  const { plan } = await mergeAll(io, [(await collector.close()).runs]);
   expect((await readPartition(io, plan, 0)).pairs).toEqual([
     ["a", 1],
     ["c", 2],
@@ -164,7 +164,7 @@ test("catching an error from combine loses no other record's number", async () =
       accepted++;
     } catch {}
   }
-  const { plan } = await mergeAll(io, [await collector.close()]);
+  const { plan } = await mergeAll(io, [(await collector.close()).runs]);
   expect(accepted).toBe(199);
   expect((await readPartition(io, plan, 0)).pairs).toEqual([["key", 199]]);
 });
@@ -198,7 +198,7 @@ test("keeps records that are emitted while it drains", async () => {
   const draining = collector.drain();
   for (const [key, value] of pairs.slice(300)) collector.emit(key, value);
   await draining;
-  const { plan } = await mergeAll(io, [await collector.close()]);
+  const { plan } = await mergeAll(io, [(await collector.close()).runs]);
   expect((await readPartition(io, plan, 0)).pairs).toEqual(pairs);
 });
 
@@ -222,7 +222,7 @@ test("mapping goes on while a run is stored, until the memory is used up", async
   expect(drains).toBeLessThan(3);
   open();
   await mapping;
-  for (const { location, size } of await collector.close())
+  for (const { location, size } of (await collector.close()).runs)
     expect(await store.stat(location)).toMatchObject({ size });
 });
 

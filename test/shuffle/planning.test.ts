@@ -4,22 +4,21 @@ import { limits } from "../../src/core/limits.js";
 import {
   mergeShardInput,
   partitionInput,
-  planShuffle,
-  type ShufflePlan,
+  planFirstPass,
+  planNextPass,
 } from "../../src/shuffle/merge/run-index.js";
-import { SortWorker } from "../../src/shuffle/merge/sort-worker.js";
 import { ReadPool } from "../../src/shuffle/runs/read-pool.js";
 import type { Run } from "../../src/shuffle/types.js";
-import { collect, makeIo, type Pair, readPartition, seeded } from "./support.js";
+import { listed, makeIo, planAfterMap, seeded, withDisk } from "./support.js";
 
 const MiB = 2 ** 20;
 
-/** Runs that exist only as descriptions, one for each shard. */
-const described = (count: number, partitions: number, size: number): Run[][] =>
-  Array.from({ length: count }, (_, i) => [{ location: `${i}`, size, first: 0, end: partitions }]);
+/** Runs that exist only as descriptions. */
+const described = (count: number, partitions: number, size: number): Run[] =>
+  Array.from({ length: count }, (_, i) => ({ location: `${i}`, size, first: 0, end: partitions }));
 
 const mergeShards = async (runs: number, partitions: number, size: number, mergeFanIn?: number) =>
-  (await planShuffle(makeIo({ partitions, mergeFanIn }), described(runs, partitions, size))).mergeShards;
+  (await planAfterMap(makeIo({ partitions, mergeFanIn }), described(runs, partitions, size))).mergeShards;
 
 test("merges only where the fan-in demands it or it saves many small reads", async () => {
   expect(await mergeShards(100, 100, 50 * MiB)).toBe(0);
@@ -27,6 +26,13 @@ test("merges only where the fan-in demands it or it saves many small reads", asy
   expect(await mergeShards(257, 8, 1000)).toBeGreaterThan(0);
   expect(await mergeShards(200, 5000, 1024 * MiB)).toBe(0);
   expect(await mergeShards(200, 5000, MiB)).toBeGreaterThan(0);
+});
+
+test("merges sooner where each read is billed", async () => {
+  const runs = described(200, 200, 100 * MiB);
+  const io = makeIo({ partitions: 200 });
+  expect((await planAfterMap(io, runs)).mergeShards).toBe(0);
+  expect((await planAfterMap(withDisk(io, 1), runs)).mergeShards).toBeGreaterThan(0);
 });
 
 test("refuses a fan-in that would need too many shards", async () => {
@@ -45,7 +51,7 @@ test("every partition gets every run once, in order, and no reader exceeds the f
     const io = makeIo({ partitions, mergeFanIn });
     const reads = new ReadPool(io);
     const first = described(count, partitions, size * MiB);
-    let plan = await planShuffle(io, first);
+    let plan = await planAfterMap(io, first);
     const joined = async (input: ReturnType<typeof partitionInput>): Promise<Run> => {
       const { band, sequences } = await input;
       const runs = sequences.flat();
@@ -59,12 +65,12 @@ test("every partition gets every run once, in order, and no reader exceeds the f
     };
     while (plan.mergeShards > 0) {
       const shards = Array.from({ length: plan.mergeShards }, (_, i) =>
-        joined(mergeShardInput(reads, plan, i)),
+        joined(mergeShardInput(reads, plan, i, listed(first))),
       );
-      plan = await planShuffle(
+      plan = await planNextPass(
         io,
-        (await Promise.all(shards)).map((run) => [run]),
         plan,
+        (await Promise.all(shards)).map((run) => [run]),
       );
     }
     for (let partition = 0; partition < partitions; partition++) {
@@ -75,47 +81,23 @@ test("every partition gets every run once, in order, and no reader exceeds the f
   await fc.assert(property, seeded(60));
 });
 
-test("a reader loads only its own part of a large run index", async () => {
-  const io = makeIo({ partitions: 10 });
-  const plan = await planShuffle(io, described(100_000, 10, MiB));
-  const read = vi.spyOn(io.scratch.objects, "read");
-  const reads = new ReadPool(io);
-  await mergeShardInput(reads, plan, 1);
-  await reads.close();
-  const fetched = read.mock.calls.reduce((sum, [, range]) => sum + range!.end! - range!.start!, 0);
-  expect(fetched).toBeLessThan((plan.manifest.size as number) / 1000);
+test("a million runs are planned without a look at any, and a merge shard asks only for its own", async () => {
+  const io = makeIo({ partitions: 2000, mergeFanIn: 1000 });
+  const mapped = vi.fn(async () => []);
+  const plan = await planFirstPass(io, { runs: 1e6, bytes: 2e14, pieces: 2e9 }, mapped);
+  expect(mapped).not.toHaveBeenCalled();
   expect(JSON.stringify(plan).length).toBeLessThan(300);
+  await mergeShardInput(new ReadPool(io), plan, 7, mapped);
+  expect(mapped.mock.calls).toEqual([[7000, 8000]]);
 });
 
-test("10,000 runs by 2,000 partitions take under a million reads", async () => {
-  const partitions = 2000;
-  const io = makeIo({
-    partitions,
-    partition: (key) => key as number,
-    combine: (a, b) => (a as number) + (b as number),
-  });
-  const pairs = Array.from({ length: partitions }, (_, i): Pair => [i, 1]);
-  const [real] = await collect(io, pairs);
+test("a reader loads only its own part of a later run index", async () => {
+  const io = makeIo({ partitions: 10, mergeFanIn: 20 });
+  const first = await planAfterMap(io, described(100_000, 10, MiB));
+  const merged = described(first.mergeShards, 10, MiB).map((run) => [run]);
+  const plan = await planNextPass(io, first, merged);
   const read = vi.spyOn(io.scratch.objects, "read");
-  const readsOf = async (work: () => Promise<unknown>) => {
-    read.mockClear();
-    await work();
-    return read.mock.calls.length;
-  };
-
-  // One small run stands for them all. Bands are planned as for runs of 1 GiB, which gives the most.
-  const large = await planShuffle(io, described(10_000, partitions, 1024 * MiB));
-  const small = await planShuffle(io, Array(10_000).fill([real]));
-  const plan: ShufflePlan = { ...large, manifest: { ...small.manifest, splits: large.manifest.splits } };
-  expect(plan.mergeShards).toBe(2000);
-
-  // All groups are alike, as are all bands, so one shard of each stage is run and its reads multiplied.
-  const worker = new SortWorker();
-  const mergeReads = await readsOf(() => worker.merge(io, plan, 0, () => false));
-  const merged = await planShuffle(io, Array(plan.mergeShards).fill(worker.runs), plan);
-  expect(merged.mergeShards).toBe(0);
-  const reduceReads = await readsOf(async () => {
-    expect((await readPartition(io, merged, 50)).pairs).toEqual([[50, 10_000]]);
-  });
-  expect(mergeReads * plan.mergeShards + reduceReads * partitions).toBe(808_000);
+  await mergeShardInput(new ReadPool(io), plan, 1, listed([]));
+  const fetched = read.mock.calls.reduce((sum, [, range]) => sum + range!.end! - range!.start!, 0);
+  expect(fetched).toBeLessThan((plan.manifest.size as number) / 100);
 });

@@ -78,7 +78,7 @@ async function stored(config: Partial<ShuffleConfig>, runCount: number, pairsOf:
   for (let run = 0; run < runCount; run++) {
     const collector = new Collector(io);
     for (const [key, value] of pairsOf(run)) collector.emit(key, value);
-    runs.push(await collector.close());
+    runs.push((await collector.close()).runs);
   }
   const { plan } = await mergeAll(io, runs);
   return { io, plan, runs: runs.flat(), objects: io.scratch.objects };

@@ -3,18 +3,19 @@ import { expect, test } from "vitest";
 import type { Key } from "../../src/core/key.js";
 import { encodeKey } from "../../src/shuffle/encoding/keys.js";
 import { openPartition } from "../../src/shuffle/merge/cursor.js";
-import { chooseBoundaries, sampleKey } from "../../src/shuffle/sort/boundaries.js";
 import type { ShuffleConfig, Sorter } from "../../src/shuffle/types.js";
 import {
   collect,
   compareKeys,
   keys,
   makeIo,
+  mapShards,
   mergeAll,
   type Pair,
   readPartition,
   seeded,
   shuffle,
+  withDisk,
 } from "./support.js";
 
 const join = (a: unknown, b: unknown) => `${a},${b}`;
@@ -32,6 +33,7 @@ const jobs = fc.record({
   }),
   partitioning: fc.constantFrom("hash", "range", "custom"),
   sliceRecords: fc.constantFrom(Infinity, 3, 17),
+  diskBytes: maybe(600, 100_000),
   options: fc.record({
     partitions: fc.constantFrom(1, 2, 3, 4, 5, 80),
     groupBy: maybe(1),
@@ -47,51 +49,49 @@ const jobs = fc.record({
 });
 
 test("gives what a stable sort in memory gives, under any settings and slicing", async () => {
-  const property = fc.asyncProperty(jobs, async ({ pool, shards, partitioning, sliceRecords, options }) => {
-    const { partitions, groupBy, order, combine } = options;
-    const pick = (index: number) => pool[index % pool.length]!;
-    const isTuple = groupBy || Array.isArray(order);
-    let serial = 0;
-    const input = shards.map((shard) =>
-      shard.map(([first, second, kind]): Pair => {
-        const value = kind === 0 ? `${serial++}`.padEnd(700, "x") : kind < 10 ? serial++ : `v${serial++}`;
-        return [isTuple ? [pick(first), pick(second % 3)] : pick(first), value];
-      }),
-    );
-    const groupOf = (key: Key) => (groupBy ? (key as Key[]).slice(0, groupBy) : key);
-    const byLength = (group: Key, count: number) => encodeKey(group).length % count;
-    const sample = input.flat().map(([key]) => sampleKey(key, options));
-    const partition = (
-      { hash: "hash", range: chooseBoundaries(sample, partitions), custom: byLength } as const
-    )[partitioning];
-    const io = makeIo({ ...options, partition });
+  const property = fc.asyncProperty(
+    jobs,
+    async ({ pool, shards, partitioning, sliceRecords, diskBytes, options }) => {
+      const { partitions, groupBy, order, combine } = options;
+      const pick = (index: number) => pool[index % pool.length]!;
+      const isTuple = groupBy || Array.isArray(order);
+      let serial = 0;
+      const input = shards.map((shard) =>
+        shard.map(([first, second, kind]): Pair => {
+          const value = kind === 0 ? `${serial++}`.padEnd(700, "x") : kind < 10 ? serial++ : `v${serial++}`;
+          return [isTuple ? [pick(first), pick(second % 3)] : pick(first), value];
+        }),
+      );
+      const groupOf = (key: Key) => (groupBy ? (key as Key[]).slice(0, groupBy) : key);
+      const byLength = (group: Key, count: number) => encodeKey(group).length % count;
+      const partition = partitioning === "custom" ? byLength : partitioning;
+      const plain = makeIo({ ...options, partition });
+      const mapped = await mapShards(diskBytes ? withDisk(plain, diskBytes) : plain, input, 2 * sliceRecords);
+      const { plan, io } = await mergeAll(mapped.io, mapped.runs, sliceRecords);
 
-    const runs = [];
-    for (const shard of input) runs.push(await collect(io, shard));
-    const { plan } = await mergeAll(io, runs, sliceRecords);
-
-    const expected: Pair[] = [];
-    for (const [key, value] of input.flat().sort(([a], [b]) => compareKeys(a, b, order))) {
-      const merges = combine && expected.length > 0 && compareKeys(expected.at(-1)![0], key) === 0;
-      expected.push([key, merges ? combine(expected.pop()![1], value) : value]);
-    }
-    const all: Pair[] = [];
-    const groups: string[] = [];
-    for (let index = 0; index < partitions; index++) {
-      const { pairs, groupStarts } = await readPartition(io, plan, index, sliceRecords);
-      const names = pairs.map(([key]) => Buffer.from(encodeKey(groupOf(key))).toString("hex"));
-      expect(groupStarts).toEqual(names.map((name, i) => name !== names[i - 1]));
-      expect(pairs).toEqual(pairs.toSorted(([a], [b]) => compareKeys(a, b, order)));
-      if (partition === byLength) {
-        expect(pairs.filter(([key]) => byLength(groupOf(key), partitions) !== index)).toEqual([]);
+      const expected: Pair[] = [];
+      for (const [key, value] of input.flat().sort(([a], [b]) => compareKeys(a, b, order))) {
+        const merges = combine && expected.length > 0 && compareKeys(expected.at(-1)![0], key) === 0;
+        expected.push([key, merges ? combine(expected.pop()![1], value) : value]);
       }
-      groups.push(...new Set(names));
-      all.push(...pairs);
-    }
-    expect(new Set(groups).size).toBe(groups.length);
-    if (partitioning !== "range") all.sort(([a], [b]) => compareKeys(a, b, order));
-    expect(all).toEqual(expected);
-  });
+      const all: Pair[] = [];
+      const groups: string[] = [];
+      for (let index = 0; index < partitions; index++) {
+        const { pairs, groupStarts } = await readPartition(io, plan, index, sliceRecords);
+        const names = pairs.map(([key]) => Buffer.from(encodeKey(groupOf(key))).toString("hex"));
+        expect(groupStarts).toEqual(names.map((name, i) => name !== names[i - 1]));
+        expect(pairs).toEqual(pairs.toSorted(([a], [b]) => compareKeys(a, b, order)));
+        if (partition === byLength) {
+          expect(pairs.filter(([key]) => byLength(groupOf(key), partitions) !== index)).toEqual([]);
+        }
+        groups.push(...new Set(names));
+        all.push(...pairs);
+      }
+      expect(new Set(groups).size).toBe(groups.length);
+      if (partitioning !== "range") all.sort(([a], [b]) => compareKeys(a, b, order));
+      expect(all).toEqual(expected);
+    },
+  );
   await fc.assert(property, seeded(150));
 });
 
@@ -152,7 +152,7 @@ test.each([undefined, join])(
 
 test("a shuffle of no records has empty partitions", async () => {
   expect(await shuffle(makeIo({ partitions: 3 }))).toEqual([[], [], []]);
-  expect(await shuffle(makeIo({ partitions: 2, partition: [] }), [], [])).toEqual([[], []]);
+  expect(await shuffle(makeIo({ partitions: 2, partition: "range" }), [], [])).toEqual([[], []]);
 });
 
 test("the hash spreads keys that differ little", async () => {
@@ -181,7 +181,7 @@ test("progress follows the share of records read, and a position at the end stay
   const cursor = await openPartition(io, plan, 0, undefined);
   for (let read = 0; await cursor.advance(); read++) expect(cursor.progress()).toBeCloseTo(read / 5000, 1);
   expect(cursor.progress()).toBe(1);
-  const reopened = await openPartition(io, plan, 0, cursor.position());
+  const reopened = await openPartition(io, plan, 0, { position: cursor.position() });
   expect(await reopened.advance()).toBe(false);
   await Promise.all([cursor.close(), reopened.close()]);
 });

@@ -4,10 +4,20 @@ import type { Key } from "../../src/core/key.js";
 import type { ObjectStore } from "../../src/core/object-store.js";
 import { type Clock, systemClock } from "../../src/core/ports.js";
 import { Collector } from "../../src/shuffle/collector.js";
-import { type CursorPosition, openPartition } from "../../src/shuffle/merge/cursor.js";
-import { planShuffle, type ShufflePlan } from "../../src/shuffle/merge/run-index.js";
+import type { Resumption } from "../../src/shuffle/merge/band-reader.js";
+import { openPartition } from "../../src/shuffle/merge/cursor.js";
+import { totalsOf } from "../../src/shuffle/merge/merge-plan.js";
+import {
+  mergeShardInput,
+  planFirstPass,
+  planNextPass,
+  type ShufflePlan,
+} from "../../src/shuffle/merge/run-index.js";
 import { SortWorker } from "../../src/shuffle/merge/sort-worker.js";
+import { chooseBoundaries } from "../../src/shuffle/ranges/boundaries.js";
+import { KeySample, type StoredSample } from "../../src/shuffle/ranges/key-sample.js";
 import type { Run, ShuffleConfig, ShuffleIo } from "../../src/shuffle/types.js";
+import { memoryDisk } from "../support/memory-disk.js";
 
 export type Pair = readonly [Key, unknown];
 
@@ -29,8 +39,21 @@ export function makeIo(
   };
 }
 
-export async function collect(io: ShuffleIo, pairs: Iterable<Pair>): Promise<Run[]> {
-  const collector = new Collector(io);
+/** The same with a disk. The helpers below end a slice when it asks, and then call `beginSlice`. */
+export function withDisk(io: ShuffleIo, bytes: number) {
+  const disk = memoryDisk(bytes);
+  let isDue = false;
+  const makingDue = (due: boolean) => () => {
+    isDue = due;
+  };
+  const staging = { disk, sliceMs: 1e6, isDue: () => isDue, endSlice: makingDue(true) };
+  return { ...io, disk, staging, beginSlice: makingDue(false) };
+}
+
+type SlicedIo = ShuffleIo & { beginSlice?(): void };
+
+async function collectSlice(io: ShuffleIo, pairs: Iterable<Pair>, sample?: KeySample) {
+  const collector = new Collector(io, sample);
   for (const [key, value] of pairs) {
     collector.emit(key, value);
     if (collector.full) await collector.drain();
@@ -38,57 +61,106 @@ export async function collect(io: ShuffleIo, pairs: Iterable<Pair>): Promise<Run
   return viaJson(await collector.close());
 }
 
-/** Runs merge stages until none is left, with a fresh worker for each slice. */
-export async function mergeAll(io: ShuffleIo, runsByShard: Run[][], sliceRecords = Infinity) {
-  let plan = viaJson(await planShuffle(io, runsByShard));
+export async function collect(io: ShuffleIo, pairs: Iterable<Pair>): Promise<Run[]> {
+  return (await collectSlice(io, pairs)).runs;
+}
+
+function inSlices(pairs: Iterable<Pair>, size: number): Iterable<Pair>[] {
+  if (size === Infinity) return [pairs];
+  const all = [...pairs];
+  return Array.from({ length: Math.ceil(all.length / size) }, (_, i) => all.slice(i * size, (i + 1) * size));
+}
+
+/** A map stage. Under range partitions, the `io` that it returns has the boundaries. */
+export async function mapShards<Io extends ShuffleIo>(
+  io: Io,
+  shards: Iterable<Pair>[],
+  sliceRecords = Infinity,
+) {
+  const sampleOf = (seed: number) =>
+    io.config.partition === "range" ? new KeySample(io, { seed }) : undefined;
+  const whole = sampleOf(0);
+  const runs: Run[][] = [];
+  for (const [shard, pairs] of shards.entries()) {
+    let stored: StoredSample | undefined;
+    runs.push([]);
+    for (const slicePairs of inSlices(pairs, sliceRecords)) {
+      const sample = sampleOf(shard);
+      if (stored) await sample!.absorb([stored]);
+      const slice = await collectSlice(io, slicePairs, sample);
+      runs[shard]!.push(...slice.runs);
+      stored = slice.sample;
+    }
+    if (stored) await whole!.absorb([stored]);
+  }
+  const boundaries = whole && chooseBoundaries(whole, io.config.partitions);
+  return { runs, io: { ...io, config: { ...io.config, boundaries } } };
+}
+
+export const listed = (runs: Run[]) => async (first: number, end: number) => runs.slice(first, end);
+
+export const planAfterMap = (io: ShuffleIo, runs: Run[]) => planFirstPass(io, totalsOf(runs), listed(runs));
+
+/** Runs merge stages until none is left, with a fresh worker for each slice. Its `io` is for reading the partitions. */
+export async function mergeAll(first: SlicedIo, runsByShard: Run[][], sliceRecords = Infinity) {
+  let io = first;
+  let plan = viaJson(await planAfterMap(io, runsByShard.flat()));
   let stages = 0;
   for (; plan.mergeShards > 0; stages++) {
     const merged: Run[][] = [];
     for (let shard = 0; shard < plan.mergeShards; shard++) {
       let worker = new SortWorker();
-      while (!(await worker.merge(io, plan, shard, (records) => records >= sliceRecords)).done) {
-        worker = Object.assign(new SortWorker(), viaJson(worker));
-      }
+      const slice = () => {
+        io.beginSlice?.();
+        return worker.merge(
+          io,
+          (reads) => mergeShardInput(reads, plan, shard, listed(runsByShard.flat())),
+          (records) => records >= sliceRecords || io.staging?.isDue() === true,
+        );
+      };
+      while (!(await slice()).done) worker = Object.assign(new SortWorker(), viaJson(worker));
       merged.push(worker.runs);
     }
-    plan = viaJson(await planShuffle(io, merged, plan));
+    plan = viaJson(await planNextPass(io, plan, merged));
+    io = { ...io, config: { ...io.config, boundaries: undefined } };
   }
-  return { plan, stages };
+  return { plan, stages, io };
 }
 
 /** Reopens the cursor from its position after every `sliceRecords` records. */
 export async function readPartition(
-  io: ShuffleIo,
+  io: SlicedIo,
   plan: ShufflePlan,
   partition: number,
   sliceRecords = Infinity,
 ) {
   const pairs: Pair[] = [];
   const groupStarts: boolean[] = [];
-  let position: CursorPosition | undefined;
-  for (let more = true; more; ) {
-    const cursor = await openPartition(io, plan, partition, position);
+  let from: Resumption = {};
+  let slices = 0;
+  for (let more = true; more; slices++) {
+    io.beginSlice?.();
+    const cursor = await openPartition(io, plan, partition, from);
     try {
       more = await cursor.advance();
-      if (more && !position) groupStarts.push(true);
-      for (let count = 0; more && count < sliceRecords; count++) {
+      if (more && slices === 0) groupStarts.push(true);
+      for (let count = 0; more && count < sliceRecords && (count === 0 || !io.staging?.isDue()); count++) {
         pairs.push([cursor.key(), pairs.length % 2 === 0 ? cursor.value() : cursor.passingValue()]);
         more = await cursor.advance();
         if (more) groupStarts.push(cursor.startsGroup);
       }
-      position = viaJson(cursor.position());
+      from = viaJson({ position: cursor.position(), forecast: cursor.forecast() });
     } finally {
       await cursor.close();
     }
   }
-  return { pairs, groupStarts };
+  return { pairs, groupStarts, slices };
 }
 
 /** Each partition's records, after a whole shuffle of the shards' records. */
-export async function shuffle(io: ShuffleIo, ...shards: Iterable<Pair>[]): Promise<Pair[][]> {
-  const runs = [];
-  for (const shard of shards) runs.push(await collect(io, shard));
-  const { plan } = await mergeAll(io, runs);
+export async function shuffle(first: ShuffleIo, ...shards: Iterable<Pair>[]): Promise<Pair[][]> {
+  const mapped = await mapShards(first, shards);
+  const { plan, io } = await mergeAll(mapped.io, mapped.runs);
   const partitions = [];
   for (let i = 0; i < io.config.partitions; i++) partitions.push((await readPartition(io, plan, i)).pairs);
   return partitions;

@@ -1,5 +1,6 @@
 import { DeleteObjectsCommand, ListObjectsV2Command } from "@aws-sdk/client-s3";
 import type { Connection } from "../../core/aws/client-config.js";
+import { hasLongCopies } from "../../core/aws/part-plan.js";
 import { mapToRest } from "../../core/map-to-rest.js";
 import type {
   Draft,
@@ -11,11 +12,12 @@ import type {
   ObjectUpload,
   ReadOptions,
   StoredObject,
+  UploadOptions,
   Versioned,
 } from "../../core/object-store.js";
 import { type Refusal, sendInBatches } from "./batches.js";
 import { Repeater } from "./repeater.js";
-import { type S3Senders, s3Senders } from "./s3-clients.js";
+import { type S3Sender, type S3Senders, s3Senders } from "./s3-clients.js";
 import { composeObject, draftObject } from "./s3-compose.js";
 import { addressOf, explainedS3, explainS3 } from "./s3-location.js";
 import { Multipart, putObject, putObjectIf, type SavedUpload } from "./s3-multipart.js";
@@ -54,12 +56,12 @@ export class S3ObjectStore implements ObjectStore {
     return putObject(this.s3.brief, location, bytes);
   }
 
-  upload(location: string, signal?: AbortSignal): ObjectUpload {
-    return new S3Upload(this.s3.patient, location, signal);
+  upload(location: string, signal?: AbortSignal, options?: UploadOptions): ObjectUpload {
+    return new S3Upload(this.s3.patient, location, signal, options?.partBytes);
   }
 
   compose(target: string, sources: readonly StoredObject[], signal?: AbortSignal): Promise<void> {
-    return composeObject(this.s3.patient, this.pieces, target, sources, signal);
+    return composeObject(this.joiner(sources), this.pieces, target, sources, signal);
   }
 
   async list(folder: string, { deep, after, prefix = "" }: ListOptions): Promise<ObjectPage> {
@@ -108,7 +110,7 @@ export class S3ObjectStore implements ObjectStore {
   }
 
   draft(target: string, sources: readonly StoredObject[], options: DraftOptions): Promise<Draft> {
-    return draftObject(this.s3.patient, this.pieces, target, sources, options);
+    return draftObject(this.joiner(sources), this.pieces, target, sources, options);
   }
 
   place(drafts: readonly Draft[]): Promise<(string | undefined)[]> {
@@ -117,6 +119,10 @@ export class S3ObjectStore implements ObjectStore {
 
   async discard(drafts: readonly Draft[]): Promise<void> {
     await mapToRest(drafts, PARALLEL_DRAFTS, (draft) => this.uploadOf(draft).abort());
+  }
+
+  private joiner(sources: readonly StoredObject[]): S3Sender {
+    return hasLongCopies(sources) ? this.s3.copying : this.s3.patient;
   }
 
   private uploadOf({ target, state }: Draft): Multipart {

@@ -8,6 +8,8 @@ import { explain, explained } from "./errors.js";
 export interface Tier {
   readonly queueUrl: string;
   readonly memoryBytes: number;
+  /** Only for wake-ups that ask for it. */
+  readonly isLean?: boolean;
 }
 
 const MESSAGE_FORMAT = 1;
@@ -27,9 +29,13 @@ export class SqsQueue implements Queue {
     this.client = new SQSClient({ ...clientConfig(connection), useQueueUrlAsEndpoint: false });
   }
 
-  send(wakeUps: readonly WakeUp[], { delayMs = 0, memoryBytes = 0 }: SendOptions = {}): Promise<void> {
+  send(
+    wakeUps: readonly WakeUp[],
+    { delayMs = 0, memoryBytes = 0, isLean }: SendOptions = {},
+  ): Promise<void> {
     // If no tier is large enough, one was removed after the job was planned. The largest that is left may still do.
-    const { queueUrl } = this.tiers.find((tier) => tier.memoryBytes >= memoryBytes) ?? this.tiers.at(-1)!;
+    const tiers = this.tiers.filter((tier) => isLean || !tier.isLean);
+    const { queueUrl } = tiers.find((tier) => tier.memoryBytes >= memoryBytes) ?? tiers.at(-1)!;
     const access = { actions: "sqs:SendMessage", resource: queueUrl };
     // Rounded up, since a wake-up that comes early only has to be sent again.
     const delaySeconds = Math.min(MAX_DELAY_SECONDS, Math.max(0, Math.ceil(delayMs / 1000)));

@@ -9,10 +9,14 @@ import { type ClientConfig, type Connection, clientConfig } from "../../core/aws
 import { BRIEF_PATIENCE_MS, type RetryLimits, RetryStrategy, statusOf } from "../../core/aws/retries.js";
 import { nameOf } from "./errors.js";
 
-/** S3's senders, by how hard they try. They share their sockets, and what they learn of buckets' regions. */
+const LONG_COPY_MS = 40_000;
+
+/** S3's senders, by how hard they try. They share what they learn of buckets' regions. */
 export interface S3Senders {
   /** Waits out throttling. For a request that is one of many, all of which would be repeated if it failed. */
   readonly patient: S3Sender;
+  /** As `patient`, for the copies of a large file, on which S3 may work for long in silence. */
+  readonly copying: S3Sender;
   /** Soon reports throttling. For a request that the engine repeats, and lengthens the slice for. */
   readonly brief: S3Sender;
   /** Makes one try. One that was given up may still arrive, and must not create an object again after its deletion. */
@@ -22,10 +26,11 @@ export interface S3Senders {
 export function s3Senders(connection: Connection = {}): S3Senders {
   const config = clientConfig(connection);
   const regions = new Map<string | undefined, string>();
-  const sender = (limits: RetryLimits): S3Sender =>
-    new S3Sender({ ...config, retryStrategy: new RetryStrategy(limits) }, regions);
+  const sender = (limits: RetryLimits, own = config): S3Sender =>
+    new S3Sender({ ...own, retryStrategy: new RetryStrategy(limits) }, regions);
   return {
     patient: sender(connection),
+    copying: sender(connection, clientConfig({ stallMs: LONG_COPY_MS, ...connection })),
     brief: sender({ patienceMs: BRIEF_PATIENCE_MS, ...connection }),
     once: sender({ maxAttempts: 1, patienceMs: 0 }),
   };

@@ -1,8 +1,8 @@
 import { CopyObjectCommand } from "@aws-sdk/client-s3";
+import { minPartBytes, type Part, type Piece, planParts } from "../../core/aws/part-plan.js";
 import { ObjectChangedError } from "../../core/errors.js";
 import { mapToRest } from "../../core/map-to-rest.js";
 import type { Draft, DraftOptions, ObjectStore, StoredObject } from "../../core/object-store.js";
-import { minPartBytes, type Part, type Piece, planParts } from "./part-plan.js";
 import type { S3Sender } from "./s3-clients.js";
 import { addressOf, copySourceOf, explainedS3 } from "./s3-location.js";
 import { Multipart, putObject, type SavedUpload } from "./s3-multipart.js";

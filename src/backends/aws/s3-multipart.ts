@@ -10,8 +10,8 @@ import {
   UploadPartCommand,
   UploadPartCopyCommand,
 } from "@aws-sdk/client-s3";
+import type { Piece } from "../../core/aws/part-plan.js";
 import { nameOf, statusOf } from "./errors.js";
-import type { Piece } from "./part-plan.js";
 import type { S3Sender } from "./s3-clients.js";
 import { addressOf, copySourceOf, explainedS3, explainS3, type S3Address } from "./s3-location.js";
 

@@ -4,6 +4,20 @@ import { Multipart, putObject } from "./s3-multipart.js";
 
 const PARTS_IN_FLIGHT = 2;
 
+/**
+ * Parts that have been sent, to be filled again. Left to the garbage collector, a large one would still take memory
+ * while its successor filled.
+ */
+const sentParts: WeakRef<Buffer>[] = [];
+
+function newPart(bytes: number): Buffer {
+  for (let sent = sentParts.pop(); sent; sent = sentParts.pop()) {
+    const part = sent.deref();
+    if (part?.length === bytes) return part;
+  }
+  return Buffer.allocUnsafeSlow(bytes);
+}
+
 /** Sends parts while the caller goes on writing. They are Buffers, because the SDK can't retry a stream. */
 export class S3Upload implements ObjectUpload {
   private readonly stop = new AbortController();
@@ -20,6 +34,7 @@ export class S3Upload implements ObjectUpload {
     private readonly client: S3Sender,
     private readonly location: string,
     signal: AbortSignal | undefined,
+    private readonly partBytes = UPLOAD_PART_BYTES,
   ) {
     this.signal = signal ? AbortSignal.any([signal, this.stop.signal]) : this.stop.signal;
     this.multipart = new Multipart(client, location, this.signal);
@@ -30,7 +45,9 @@ export class S3Upload implements ObjectUpload {
     this.size += chunk.length;
     for (let offset = 0; offset < chunk.length; ) {
       // Parts double in size every thousand, so that S3's 10,000 are enough for terabytes.
-      this.part ??= Buffer.allocUnsafe(UPLOAD_PART_BYTES * 2 ** Math.floor(this.partsSent / 1000));
+      this.part ??= newPart(
+        Math.max(this.partBytes, UPLOAD_PART_BYTES * 2 ** Math.floor(this.partsSent / 1000)),
+      );
       const piece = chunk.subarray(offset, offset + this.part.length - this.filled);
       this.part.set(piece, this.filled);
       this.filled += piece.length;
@@ -47,7 +64,7 @@ export class S3Upload implements ObjectUpload {
     try {
       this.signal.throwIfAborted();
       if (this.partsSent === 0) {
-        await putObject(this.client, this.location, this.takePart(), this.signal);
+        await this.usePart((bytes) => putObject(this.client, this.location, bytes, this.signal));
       } else {
         if (this.filled > 0) this.sendPart();
         await Promise.all(this.inFlight);
@@ -68,17 +85,18 @@ export class S3Upload implements ObjectUpload {
   }
 
   private sendPart(): void {
-    const request = this.multipart
-      .upload(this.partsSent++, this.takePart())
+    const request = this.usePart((bytes) => this.multipart.upload(this.partsSent++, bytes))
       .catch((error) => this.stop.abort(error))
       .finally(() => this.inFlight.delete(request));
     this.inFlight.add(request);
   }
 
-  private takePart(): Buffer {
-    const bytes = this.part?.subarray(0, this.filled) ?? Buffer.alloc(0);
+  /** Only a part that was sent whole is reused, since a request that failed may still be reading its bytes. */
+  private async usePart(send: (bytes: Buffer) => Promise<void>): Promise<void> {
+    const { part, filled } = this;
     this.part = undefined;
     this.filled = 0;
-    return bytes;
+    await send(part?.subarray(0, filled) ?? Buffer.alloc(0));
+    if (part) sentParts.push(new WeakRef(part));
   }
 }

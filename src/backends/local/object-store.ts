@@ -13,6 +13,7 @@ import {
   OWN_FOLDER,
   type ReadOptions,
   type StoredObject,
+  type UploadOptions,
   type Versioned,
 } from "../../core/object-store.js";
 import { copyObjects } from "../copy-objects.js";
@@ -75,7 +76,7 @@ export class FileObjectStore implements ObjectStore {
     await upload.close();
   }
 
-  upload(location: string, signal?: AbortSignal, earlierPieces?: readonly StoredObject[]): ObjectUpload {
+  upload(location: string, signal?: AbortSignal, { earlierPieces }: UploadOptions = {}): ObjectUpload {
     const mayGrow = this.isPrivate(location);
     return new FileUpload(location, this.stage(location), signal, mayGrow ? earlierPieces : undefined);
   }

@@ -2,7 +2,7 @@ import type { Chunk } from "./chunk.js";
 
 export const FIRST_READ_BYTES = 64 * 1024;
 const FIRST_EAGER_BYTES = 4 * 1024 * 1024;
-const LARGEST_READ_BYTES = 8 * 1024 * 1024;
+export const LARGEST_READ_BYTES = 8 * 1024 * 1024;
 const READS_AHEAD = 3;
 
 /** The most that a `ReadAhead` holds, with the chunk in use. */

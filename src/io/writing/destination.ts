@@ -28,7 +28,10 @@ export class PieceDestination implements Destination {
   write(bytes: Uint8Array): Promise<void> {
     const { scratch } = this;
     if (!this.upload) {
-      this.upload = scratch.objects.upload(scratch.newLocation("output"), scratch.signal, this.pieces);
+      this.upload = scratch.objects.upload(scratch.newLocation("output"), scratch.signal, {
+        earlierPieces: this.pieces,
+        partBytes: scratch.partBytes,
+      });
       this.writtenBytes = 0;
     }
     this.writtenBytes += bytes.length;

@@ -12,8 +12,10 @@ import { listContextOf } from "../../plan/list-context.js";
 import { sizeJob } from "../../plan/sizing.js";
 import type { JobSpec } from "../../plan/spec.js";
 import { kindOf } from "../../plan/stage-kinds.js";
+import { traitsOf } from "../../plan/stage-traits.js";
 import { costOf } from "../../service/cost/prices.js";
-import { modelJob } from "../../service/cost/usage-model.js";
+import { MEASURED } from "../../service/cost/speeds.js";
+import { type JobShape, modelJob } from "../../service/cost/usage-model.js";
 import type { Cost, JobStatus, StageStatus, StartRequest } from "../../service/job-service.js";
 import { prepareJob } from "../../service/start-request.js";
 import { type NewInputs, newInputsOf } from "../../table/consumed-inputs.js";
@@ -78,6 +80,7 @@ export async function estimateJob(
   );
   const estimate = { files: 0, bytes: 0, shards: 0, partitions: 0 };
   let skippedFiles = 0;
+  let isDivisible = false;
   const samples = new Map<string, SampledInput>();
   for (const [step, { job }] of chainOf(loaded.job).entries()) {
     const settings = { ...job.settings, ...request.settings };
@@ -91,6 +94,7 @@ export async function estimateJob(
     const parts = listed.flatMap((source) => source.parts);
     for (const source of listed) skippedFiles += source.skipped;
     const { shards, partitions } = sizeJob(parts, settings);
+    isDivisible ||= parts.some((part) => part.divisible);
     estimate.files += parts.length;
     estimate.bytes += parts.reduce((total, part) => total + (part.size ?? 0), 0);
     estimate.shards += shards;
@@ -108,7 +112,9 @@ export async function estimateJob(
   const listed = { ...estimate, ...((skipped.files > 0 || skipped.titleLines > 0) && { skipped }) };
   if (!(sampledBytes > 0)) return listed;
   const settings = { ...loaded.job.settings, ...request.settings };
-  return { ...listed, forecast: forecast(estimate, stages, sampledBytes, settings, options) };
+  const { job } = loaded;
+  const shuffling = { traits: traitsOf(job, job.output, isDivisible), isRange: job.partition === "range" };
+  return { ...listed, forecast: forecast(estimate, shuffling, stages, sampledBytes, settings, options) };
 }
 
 async function listAll(
@@ -196,6 +202,7 @@ async function runSample(loaded: LoadedJob, request: StartRequest): Promise<read
 
 function forecast(
   size: Omit<Estimate, "forecast">,
+  shuffling: Pick<JobShape, "traits" | "isRange">,
   stages: readonly StageStatus[],
   sampledBytes: number,
   settings: Settings,
@@ -216,7 +223,19 @@ function forecast(
   const records = Math.round(scaled(mapping[0]!.statistics, "recordsIn"));
   const mapped = sumTallies(mapping.map((stage) => stage.statistics));
   const mapSeconds = secondsIn(mapped);
-  const work = { mappedBytes: scaled(mapped, "bytesOut"), mapSeconds, passSeconds: workSeconds - mapSeconds };
+  const mappedBytes = scaled(mapped, "bytesOut");
+  const outputBytes = scaled(
+    stages.findLast((stage) => stage.statistics.recordsOut)?.statistics ?? {},
+    "bytesOut",
+  );
+  // The sample ran in memory, with no SDK.
+  const sdkSeconds = (bytesIn: number, bytesOut: number): number =>
+    ((bytesIn + bytesOut) / 2) * MEASURED.sdkSecondsPerByte;
+  const cpuSeconds = {
+    map: mapSeconds + sdkSeconds(size.bytes, mappedBytes),
+    last: workSeconds - mapSeconds + sdkSeconds(mappedBytes, outputBytes),
+  };
+  const work = { mappedBytes, mappedRecords: scaled(mapped, "recordsOut"), outputBytes, cpuSeconds };
   const concurrency = Math.min(capacity, maxConcurrency, size.shards);
   return {
     sampledBytes: Math.round(sampledBytes),
@@ -225,6 +244,9 @@ function forecast(
     workSeconds,
     seconds: Math.max(workSeconds / concurrency, recordsPerSecond ? records / recordsPerSecond : 0),
     concurrency,
-    cost: costOf(modelJob({ ...size, ...work, settings }).usage),
+    cost: costOf(
+      modelJob({ ...size, ...shuffling, ...work, settings, concurrency: Math.min(capacity, maxConcurrency) })
+        .usage,
+    ),
   };
 }

@@ -1,103 +1,175 @@
-import { UPLOAD_PART_BYTES } from "../../core/object-store.js";
+import { ONE_CORE_MB, RUNTIME_MB } from "../../core/aws/lambda-sizes.js";
+import { requestsToDraft } from "../../core/aws/part-plan.js";
 import { sumTallies, type Tally } from "../../core/tally.js";
-import { localPolicy } from "../../engine/policy.js";
+import { INLINE_BYTES } from "../../engine/checkpoints.js";
 import { sliceMs } from "../../engine/slice-timing.js";
+import { functionUsage } from "../../engine/usage-meter.js";
+import { READ_AHEAD_BYTES } from "../../io/files/read-ahead.js";
 import type { Settings } from "../../job/settings.js";
-import { type Budget, budgetOf, windowBytes } from "../../shuffle/budget.js";
-import { planPass } from "../../shuffle/merge/merge-plan.js";
-import type { RunSequence } from "../../shuffle/types.js";
+import { publishShards } from "../../plan/sizing.js";
+import type { JobTraits, Traits } from "../../plan/stage-traits.js";
+import { tune } from "../../plan/tuning.js";
+import { budgetOf } from "../../shuffle/budget.js";
+import { planPass, savesReads } from "../../shuffle/merge/merge-plan.js";
+import { MOST_LISTED_PARTITIONS } from "../../shuffle/runs/run-writer.js";
+import { storageUsage } from "./prices.js";
+import { ASSUMED, MEASURED, stageSeconds } from "./speeds.js";
+import {
+  modelMap,
+  modelMerging,
+  modelStage,
+  type ShardWork,
+  type StageModel,
+  sliceUsage,
+} from "./stage-model.js";
 
-// These are assumptions, not measurements. docs/scale.md explains them.
-const SLICE_OVERHEAD_SECONDS = 0.2;
-const READ_BYTES = 8 * 2 ** 20;
-const COPY_BYTES = 64 * 2 ** 20;
-const PER_SLICE = { invocations: 1, messages: 1, stateWriteUnits: 7, stateReadUnits: 9, objectReads: 2 };
-/** Planning, gathering, publishing and cleaning. */
-const OTHER_SLICES = 8;
-const FILES_PER_LISTING = 1000;
+/** Planning, collecting, committing, announcing and cleaning, which take a slice each, and their few requests. */
+const OTHER_STAGES = { slices: 5, objectReads: 20, objectWrites: 15 };
+const OBJECTS_PER_LISTING = 1000;
 
-/** What the model needs to know of a job. Its output is taken to be as large as what the mappers emit. */
+/** What the model needs to know of a job. */
 export interface JobShape {
   readonly files: number;
   readonly bytes: number;
   readonly shards: number;
   /** 0 for a job that doesn't sort. */
   readonly partitions: number;
+  readonly isRange: boolean;
+  /** What the mappers emit. */
   readonly mappedBytes: number;
-  /** The map stage's work, on one core. */
-  readonly mapSeconds: number;
-  /** The same for each later stage that goes through what the mappers emitted. */
-  readonly passSeconds: number;
+  readonly mappedRecords: number;
+  readonly outputBytes: number;
+  /** The work of the map stage, and of the sort or reduce stage, on one core and with the SDK's. */
+  readonly cpuSeconds: { readonly map: number; readonly last: number };
+  readonly traits: JobTraits;
   readonly settings: Settings;
+  /** How many slices run at once. */
+  readonly concurrency: number;
 }
 
-export interface StageModel {
-  readonly name: "map" | "merge" | "reduce";
-  readonly shards: number;
-  /** How long one shard takes. */
-  readonly shardSeconds: number;
+export interface JobModel {
+  readonly stages: readonly (StageModel & { readonly seconds: number })[];
   readonly usage: Tally;
 }
 
-/** Roughly what a job of this shape asks of AWS, with the merge stages that the real planner would choose. */
-export function modelJob(shape: JobShape): { stages: StageModel[]; usage: Tally } {
-  const { files, bytes, shards, partitions, mappedBytes } = shape;
-  const budget = budgetOf({ ...shape.settings, partitions: 1, partition: "hash" });
-  const runsEach = partitions === 0 ? 1 : Math.max(1, Math.ceil(mappedBytes / shards / budget.bufferBytes));
-  const reads = Math.ceil(Math.max(files, bytes / READ_BYTES) / shards);
-  const stages = [
-    modelStage(shape, { name: "map", shards, objects: runsEach, readsIn: () => reads }),
-    ...(partitions === 0 ? [] : mergingStages(shape, budget, shards * runsEach)),
+/** What a job of this shape asks of AWS, with the stages, functions and sizes that the real planners would choose. */
+export function modelJob(shape: JobShape): JobModel {
+  const { files, bytes, shards, partitions, isRange, mappedBytes, outputBytes } = shape;
+  const map = modelMap({
+    ...shardWork(shape, shape.traits.map, shards, shape.cpuSeconds.map, bytes, mappedBytes),
+    files: files / shards,
+    recordsOut: shape.mappedRecords / shards,
+    partitions,
+    isRange,
+  });
+  const writing = [map, ...(partitions === 0 ? [] : mergingStages(shape, map))];
+  const stages = [...writing, modelPublish(shape, writing.at(-1)!)].map((stage) => ({
+    ...stage,
+    seconds: stageSeconds(stage.shards, stage.shardSeconds, shape.concurrency),
+  }));
+
+  // A stage's objects pile up while it runs, and go when the next has read them.
+  const storage = writing.map((stage, index) => {
+    const stored = index === writing.length - 1 ? outputBytes : mappedBytes;
+    return sumTallies([
+      storageUsage(stored, stages[index]!.seconds / 2 + stages[index + 1]!.seconds),
+      // One step reads the stage's results, and a later one lists its objects to delete them.
+      oneShardStage({
+        objectReads:
+          stage.shards * (Number(stage.resultBytes > INLINE_BYTES) + Number(index === 0 && isRange)),
+        objectWrites: Math.ceil((stage.shards * (stage.objects + stage.slices)) / OBJECTS_PER_LISTING) + 1,
+        stateReadUnits: (2 * stage.shards * itemBytesOf(stage)) / 4096,
+      }),
+    ]);
+  });
+  const { slices, ...requests } = OTHER_STAGES;
+  const others = [
+    ...Array<Tally>(slices - 1).fill(oneShardStage({})),
+    { ...requests, objectWrites: requests.objectWrites + Math.ceil(files / OBJECTS_PER_LISTING) },
   ];
-  const outputs = partitions || shards;
-  const objectWrites =
-    Math.ceil(files / FILES_PER_LISTING) + outputs * (2 + Math.ceil(mappedBytes / outputs / COPY_BYTES));
-  const others = [scaled(PER_SLICE, OTHER_SLICES), { objectWrites }];
-  return { stages, usage: sumTallies([...stages.map((stage) => stage.usage), ...others]) };
+  return { stages, usage: sumTallies([...stages.map(({ usage }) => usage), ...storage, ...others]) };
 }
 
-function mergingStages(shape: JobShape, budget: Budget, runs: number): StageModel[] {
-  const { mappedBytes, partitions } = shape;
-  const merging = (name: StageModel["name"], shards: number, sequences: number): StageModel => {
-    const windows = Math.ceil(mappedBytes / shards / sequences / windowBytes(budget, sequences));
-    // Each slice looks up every sequence's offsets, and fetches again the window that the slice before had open.
-    const readsIn = (slices: number): number => sequences * (windows + slices + 2 * (slices - 1));
-    return modelStage(shape, { name, shards, objects: 1, readsIn });
-  };
+function mergingStages(shape: JobShape, map: StageModel): StageModel[] {
+  const { mappedBytes: bytes, partitions, isRange, traits } = shape;
+  const last = shardWork(shape, traits.last, partitions, shape.cpuSeconds.last, bytes, shape.outputBytes);
+  const { fanIn } = budgetOf(last.settings);
+  const runs = map.shards * map.objects;
   const stages: StageModel[] = [];
-  for (let bands = 1, sequences = runs; ; ) {
-    const run = { location: "", size: mappedBytes / bands / sequences, first: 0, end: partitions / bands };
-    const band = Array<RunSequence>(sequences).fill([run]);
-    const pass = planPass(Array(bands).fill(band), partitions, budget.fanIn, stages.length === 0);
-    if (!pass) return [...stages, merging("reduce", partitions, sequences)];
-    bands *= pass.splits;
-    stages.push(merging("merge", bands * pass.groups, Math.ceil(sequences / pass.groups)));
+  for (let [bands, sequences] = [1, runs]; ; ) {
+    const before = stages.at(-1);
+    const isWorthIt = !before && savesReads({ runs, bytes, pieces: runs * partitions }, true);
+    const pass = planPass({ partitions, bands, sequences, bytes }, fanIn, isWorthIt);
+    const splits = pass?.splits ?? partitions / bands;
+    // A merge shard's slices each write a run of some of its partitions, and neighbouring runs share one.
+    const runsEach = before?.objects ?? 1;
+    const isListed = (before || !isRange) && partitions / bands / runsEach <= MOST_LISTED_PARTITIONS;
+    const reading = {
+      runsPerSequence: 1 + (runsEach - 1) / splits,
+      looksUp: splits > 1 && !isListed,
+      listingReads: 2 + Number(isRange && !before),
+    };
+    if (!pass) return [...stages, modelMerging("reduce", { ...last, ...reading, sequences, partitions: 0 })];
+
+    bands *= splits;
+    const shards = bands * pass.groups;
+    const cpuSeconds = bytes / MEASURED.bytesPerCpuSecond.merge;
+    const mappers = before || map.resultBytes <= INLINE_BYTES ? 0 : map.shards / pass.groups + 1;
+    stages.push(
+      modelMerging("merge", {
+        ...shardWork(shape, traits.merge, shards, cpuSeconds, bytes, bytes),
+        ...reading,
+        listingReads: reading.listingReads + (before ? 0 : mappers - 1),
+        sequences: sequences / pass.groups,
+        partitions: partitions / bands,
+      }),
+    );
     sequences = pass.groups;
   }
 }
 
-interface StageWork extends Pick<StageModel, "name" | "shards"> {
-  /** How many objects a shard of one slice would write. */
-  readonly objects: number;
-  /** The reads of a shard that takes this many slices. */
-  readsIn(slices: number): number;
+function modelPublish({ outputBytes }: JobShape, writer: StageModel): StageModel {
+  const files = writer.shards;
+  const shards = publishShards(files, outputBytes);
+  const piece = { location: "", size: Math.ceil(outputBytes / files / writer.objects) };
+  // One more request completes each draft.
+  const writes = ((requestsToDraft(Array(writer.objects).fill(piece)) + 1) * files) / shards;
+  const seconds = outputBytes / shards / ASSUMED.copiedBytesPerSecond;
+  const slices = Math.max(1, Math.ceil((seconds * 1000) / sliceMs({})));
+  const shard = {
+    slices,
+    seconds,
+    objects: 0,
+    resultBytes: 0,
+    checkpointBytes: 0,
+    reads: 2 * slices,
+    writes: writes + 1,
+  };
+  return modelStage("publish", { shards, settings: {}, isLean: false }, shard);
 }
 
-function modelStage(shape: JobShape, { name, shards, objects, readsIn }: StageWork): StageModel {
-  const workSeconds = (name === "map" ? shape.mapSeconds : shape.passSeconds) / shards;
-  const slices = Math.max(1, Math.ceil((workSeconds * 1000) / sliceMs(shape.settings)));
-  const shardSeconds = workSeconds + slices * SLICE_OVERHEAD_SECONDS;
-  const each = sumTallies([
-    scaled(PER_SLICE, slices),
-    {
-      objectReads: readsIn(slices),
-      objectWrites: Math.ceil(shape.mappedBytes / shards / UPLOAD_PART_BYTES) + 2 * Math.max(objects, slices),
-      gbSeconds: (shardSeconds * localPolicy(1).billedMemoryBytes) / 2 ** 30,
-    },
+function shardWork(
+  { settings: given }: JobShape,
+  traits: Traits,
+  shards: number,
+  cpuSeconds: number,
+  bytesIn: number,
+  bytesOut: number,
+): ShardWork {
+  const work = { ...traits, bytes: bytesIn, otherBytes: READ_AHEAD_BYTES };
+  const { settings, isLean } = tune(work, given, (ONE_CORE_MB - RUNTIME_MB) * 2 ** 20);
+  const share = { cpuSeconds: cpuSeconds / shards, bytesIn: bytesIn / shards, bytesOut: bytesOut / shards };
+  return { shards, settings: { ...settings, ...given }, isLean, ...share };
+}
+
+function oneShardStage(requests: Tally): Tally {
+  return sumTallies([
+    sliceUsage(1, 0),
+    functionUsage(ASSUMED.sliceOverheadSeconds, ONE_CORE_MB * 2 ** 20),
+    requests,
   ]);
-  return { name, shards, shardSeconds, usage: scaled(each, shards) };
 }
 
-function scaled(tally: Tally, by: number): Tally {
-  return Object.fromEntries(Object.entries(tally).map(([name, amount]) => [name, amount * by]));
+function itemBytesOf({ resultBytes }: StageModel): number {
+  return 900 + (resultBytes > INLINE_BYTES ? 0 : resultBytes);
 }

@@ -2,6 +2,7 @@ import { ByteSink } from "../../core/byte-sink.js";
 import type { Key } from "../../core/key.js";
 import { fieldEnd, sharedLength } from "../encoding/bytes.js";
 import { readValueField, writeValueField } from "../encoding/values.js";
+import type { KeySample } from "../ranges/key-sample.js";
 import type { RunWriter } from "../runs/run-writer.js";
 import type { SortedRecords } from "../sort/radix-sort.js";
 import { SortBuffer } from "../sort/sort-buffer.js";
@@ -88,11 +89,11 @@ export class CombiningBuffer extends SortBuffer {
     }
   }
 
-  override sort(): SortedRecords | undefined {
+  override sort(sample: KeySample | undefined): SortedRecords | undefined {
     this.foldWaiting();
     this.table.copyNumbersTo(this.sink.view);
     lastKeyCount = this.table.count;
-    return super.sort();
+    return super.sort(sample);
   }
 
   /** Folds in the records after it that have the same key. */

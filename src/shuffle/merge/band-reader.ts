@@ -1,13 +1,24 @@
+import { mapToRest } from "../../core/map-to-rest.js";
 import { budgetOf, windowBytes } from "../budget.js";
-import { ReadPool } from "../runs/read-pool.js";
-import { overlap, type Place, SequenceReader } from "../runs/sequence-reader.js";
-import type { ShuffleIo } from "../types.js";
+import { boundaryOf } from "../runs/key-index.js";
+import { READS_IN_FLIGHT, ReadPool } from "../runs/read-pool.js";
+import { bytesIn, type Located, overlap, type Place, SequenceReader } from "../runs/sequence-reader.js";
+import { gainsFromStaging, Staging } from "../runs/staging.js";
+import type { Band, RunSequence, ShuffleIo } from "../types.js";
 import { CombiningMerge } from "./combining-merge.js";
 import { Merge, type RecordSource } from "./merge.js";
 import type { MergeInput } from "./run-index.js";
 
 /** Plain JSON: a place in each sequence being merged. */
 export type CursorPosition = readonly Place[];
+
+/** Plain JSON: what a slice that read through its disk has learnt for the next. Any records come out without it. */
+export type Forecast = readonly (readonly [bytes: number, located?: Located])[];
+
+export interface Resumption {
+  readonly position?: CursorPosition;
+  readonly forecast?: Forecast;
+}
 
 /** The merged, and if need be combined, records of one band, with the reads that fetch them. */
 export class BandReader {
@@ -18,7 +29,9 @@ export class BandReader {
 
   private constructor(
     private readonly io: ShuffleIo,
+    readonly band: Band,
     private readonly reads: ReadPool,
+    private readonly staging: Staging | undefined,
     private readonly readers: readonly SequenceReader[],
   ) {
     const { combine, codec } = io.config;
@@ -29,18 +42,38 @@ export class BandReader {
   static async open(
     io: ShuffleIo,
     findInput: (reads: ReadPool) => Promise<MergeInput>,
-    position: CursorPosition | undefined,
+    { position, forecast }: Resumption,
   ): Promise<BandReader> {
     const started = io.clock.now();
     const reads = new ReadPool(io);
+    let staging: Staging | undefined;
     try {
-      const readers = readersOf(io, reads, await findInput(reads), position);
-      await Promise.all(readers.map(moveToFirst));
-      const band = new BandReader(io, reads, readers);
-      band.waitMs = io.clock.now() - started;
-      return band;
+      const { band, sequences: all } = await findInput(reads);
+      const { boundaries } = io.config;
+      // Fewer boundaries than partitions leave the last ones empty.
+      const sequences = boundaries && band.first > boundaries.length ? [] : sequencesIn(band, all);
+      const keys = boundaries && {
+        low: boundaryOf(boundaries[band.first - 1]),
+        high: boundaryOf(boundaries[band.end - 1]),
+      };
+      const budget = budgetOf(io.config);
+      const bytes = sequences.flat().reduce((total, run) => total + bytesIn(run, band), 0);
+      if (io.staging && gainsFromStaging(budget, bytes)) {
+        const shares = forecast?.map(([share]) => share);
+        staging = new Staging(reads, io.staging, io.clock, budget, sequences.length, shares);
+      }
+      const window = staging?.sizes.windowBytes ?? windowBytes(budget, sequences.length);
+      const readers = sequences.map((sequence, i) => {
+        const options = { keys, source: staging?.sources[i], located: forecast?.[i]?.[1] ?? undefined };
+        return new SequenceReader(reads, sequence, band, window, position?.[i] ?? [0, 0, 0], options);
+      });
+      await mapToRest(readers, READS_IN_FLIGHT, moveToFirst);
+      const reader = new BandReader(io, band, reads, staging, readers);
+      reader.waitMs = io.clock.now() - started;
+      return reader;
     } catch (error) {
       await reads.close();
+      staging?.close();
       throw error;
     }
   }
@@ -69,18 +102,18 @@ export class BandReader {
     return total === 0 ? 1 : Math.min(1, done / total);
   }
 
-  close(): Promise<void> {
-    return this.reads.close();
+  forecast(): Forecast | undefined {
+    return this.staging?.forecast().map((bytes, i) => [bytes, this.readers[i]!.located]);
+  }
+
+  async close(): Promise<void> {
+    await this.reads.close();
+    this.staging?.close();
   }
 }
 
-function readersOf(
-  io: ShuffleIo,
-  reads: ReadPool,
-  { band, sequences }: MergeInput,
-  position: CursorPosition | undefined,
-): SequenceReader[] {
-  const inBand = sequences
+function sequencesIn(band: Band, sequences: readonly RunSequence[]): RunSequence[] {
+  return sequences
     .map((sequence) =>
       sequence.filter((run) => {
         const { first, end } = overlap(run, band);
@@ -88,10 +121,6 @@ function readersOf(
       }),
     )
     .filter((sequence) => sequence.length > 0);
-  const window = windowBytes(budgetOf(io.config), inBand.length);
-  return inBand.map(
-    (sequence, i) => new SequenceReader(reads, sequence, band, window, position?.[i] ?? [0, 0, 0]),
-  );
 }
 
 async function moveToFirst(reader: SequenceReader): Promise<void> {

@@ -6,11 +6,9 @@ import { readValueField } from "../encoding/values.js";
 import { cutText } from "../runs/block-text.js";
 import type { Block } from "../runs/blocks.js";
 import type { Codec, ShuffleConfig, ShuffleIo } from "../types.js";
-import { BandReader, type CursorPosition } from "./band-reader.js";
+import { BandReader, type CursorPosition, type Forecast, type Resumption } from "./band-reader.js";
 import type { RecordSource } from "./merge.js";
 import { partitionInput, type ShufflePlan } from "./run-index.js";
-
-export type { CursorPosition };
 
 /** One partition's records by key, and within a key in input order. With `combine`, one record a key. */
 export interface SortedCursor {
@@ -31,6 +29,9 @@ export interface SortedCursor {
    * proportion to the number of runs.
    */
   position(): CursorPosition;
+  forecast(): Forecast | undefined;
+  /** The encoded size of the records that it has moved past. */
+  readonly passedBytes: number;
   /** From 0 to 1, by bytes. */
   progress(): number;
   /** Time spent waiting for storage, opening included. */
@@ -44,14 +45,16 @@ export async function openPartition(
   io: ShuffleIo,
   plan: ShufflePlan,
   partition: number,
-  position: CursorPosition | undefined,
+  from: Resumption = {},
 ): Promise<SortedCursor> {
-  const band = await BandReader.open(io, (reads) => partitionInput(reads, plan, partition), position);
+  const band = await BandReader.open(io, (reads) => partitionInput(reads, plan, partition), from);
   return new Cursor(band, io.config);
 }
 
 class Cursor implements SortedCursor {
   startsGroup = true;
+  passedBytes = 0;
+  private recordBytes = 0;
   private readonly records: RecordSource;
   private readonly codec: Codec<unknown> | undefined;
   private readonly groupBy: number;
@@ -75,6 +78,8 @@ class Cursor implements SortedCursor {
   }
 
   advance(): boolean | Promise<boolean> {
+    this.passedBytes += this.recordBytes;
+    this.recordBytes = 0;
     const found = this.records.step();
     return found === undefined ? this.advanceAfterWaiting() : found && this.arrive();
   }
@@ -96,6 +101,10 @@ class Cursor implements SortedCursor {
     return this.records.places();
   }
 
+  forecast(): Forecast | undefined {
+    return this.band.forecast();
+  }
+
   progress(): number {
     return this.band.progress();
   }
@@ -109,6 +118,7 @@ class Cursor implements SortedCursor {
   }
 
   private arrive(): true {
+    this.recordBytes = this.records.end - this.records.start;
     this.startsGroup = !this.records.repeatsKey && (this.groupBy === 0 || this.entersGroup());
     return true;
   }

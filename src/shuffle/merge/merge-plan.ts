@@ -1,14 +1,46 @@
 import { JobFailureError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
 import { clamp } from "../budget.js";
-import type { Band, RunSequence } from "../types.js";
+import type { Band, Run } from "../types.js";
 
 /** A merge shard gets about this much to do, where bands can be cut that fine. */
 const SHARD_BYTES = 256 * 2 ** 20;
-/** Up to this many pieces, one for each run and partition, reading them costs less than another stage. */
-const FEW_PIECES = 250_000;
-/** Fetching a piece costs about as much as merging this many bytes. */
-const PIECE_COST_BYTES = 128 * 1024;
+/**
+ * Runs are read in pieces, one for each run and partition. Up to `fewPieces`, that costs less than another stage.
+ * Beyond, fetching a piece costs about as much as merging `pieceBytes`: in time on a disk, and in money on S3.
+ */
+const ON_DISK = { fewPieces: 250_000, pieceBytes: 128 * 1024 };
+const ON_S3 = { fewPieces: 20_000, pieceBytes: 2 * 2 ** 20 };
+
+export type RunTotals = { readonly runs: number; readonly bytes: number; readonly pieces: number };
+
+export function totalsOf(runs: readonly Run[], before: RunTotals = NO_RUNS): RunTotals {
+  return runs.reduce(
+    (sum, run) => addTotals(sum, { runs: 1, bytes: run.size, pieces: run.end - run.first }),
+    before,
+  );
+}
+
+export const NO_RUNS: RunTotals = { runs: 0, bytes: 0, pieces: 0 };
+
+export function addTotals(a: RunTotals, b: RunTotals): RunTotals {
+  return { runs: a.runs + b.runs, bytes: a.bytes + b.bytes, pieces: a.pieces + b.pieces };
+}
+
+/** What a stage has left to be merged. */
+export interface Unmerged {
+  readonly partitions: number;
+  readonly bands: number;
+  /** The most that one band has. */
+  readonly sequences: number;
+  readonly bytes: number;
+}
+
+/** Whether merging the mappers' runs first costs less than reading them in so many pieces. */
+export function savesReads({ bytes, pieces }: RunTotals, isOnS3: boolean): boolean {
+  const { fewPieces, pieceBytes } = isOnS3 ? ON_S3 : ON_DISK;
+  return pieces > fewPieces && bytes < pieces * pieceBytes;
+}
 
 /** One merge stage. It has a shard for each group of adjacent sequences in each band. */
 export interface MergePass {
@@ -17,26 +49,13 @@ export interface MergePass {
   readonly groups: number;
 }
 
-/** The next merge stage, given each band's sequences. Undefined if reducers should read them as they are. */
+/** The next merge stage. Undefined if reducers should read the sequences as they are. */
 export function planPass(
-  sequencesByBand: readonly (readonly RunSequence[])[],
-  partitions: number,
+  { partitions, bands, sequences, bytes }: Unmerged,
   fanIn: number,
-  isFirst: boolean,
+  isWorthIt = false,
 ): MergePass | undefined {
-  const bands = sequencesByBand.length;
-  let sequences = 0;
-  let bytes = 0;
-  let pieces = 0;
-  for (const band of sequencesByBand) {
-    sequences = Math.max(sequences, band.length);
-    for (const run of band.flat()) {
-      bytes += run.size;
-      pieces += run.end - run.first;
-    }
-  }
-  const savesReads = isFirst && pieces > FEW_PIECES && bytes < pieces * PIECE_COST_BYTES;
-  if (sequences <= fanIn && !savesReads) return undefined;
+  if (sequences <= fanIn && !isWorthIt) return undefined;
 
   // Use the fewest tiers of merging that the fan-in allows, counting the reducers' own, and make them equally
   // wide. A narrower merge shares its memory among fewer runs, so its reads are larger.

@@ -1,16 +1,23 @@
 import { ByteSink } from "../../core/byte-sink.js";
 import { fromJsonBytes, type JsonObject, toJsonBytes } from "../../core/json.js";
-import type { StoredObject } from "../../core/object-store.js";
 import { budgetOf } from "../budget.js";
 import { beginBlock, checkVersion, endBlock, FORMAT_VERSION, openBlock } from "../runs/blocks.js";
 import { locateSections, writeIndex } from "../runs/offset-index.js";
 import type { ReadPool } from "../runs/read-pool.js";
 import type { Band, Run, RunSequence, ShuffleIo } from "../types.js";
-import { planPass, shareHolding, shareOf } from "./merge-plan.js";
+import {
+  type MergePass,
+  planPass,
+  type RunTotals,
+  savesReads,
+  shareHolding,
+  shareOf,
+  totalsOf,
+} from "./merge-plan.js";
 
 /** Small JSON. With `mergeShards` at 0, partitions can be read. */
 export type ShufflePlan = {
-  /** The `RunIndex`, under the key that stored jobs have for it. */
+  /** A `RunIndex` or a `FirstMerge`, under the key that stored jobs have for it. */
   manifest: JsonObject;
   mergeShards: number;
 };
@@ -22,54 +29,74 @@ export interface MergeInput {
   readonly sequences: readonly RunSequence[];
 }
 
-/** Describes the stored run index, which has a section for each group in each band: a list of sequences. */
-type RunIndex = {
+/** The mappers' runs in input order, from number `first` up to `end`. */
+export type MappedRuns = (first: number, end: number) => Promise<Run[]>;
+
+type Layout = {
   readonly version: number;
-  readonly location: string;
-  readonly size: number;
   readonly partitions: number;
   readonly bands: number;
   readonly splits: number;
   readonly groups: number;
 };
 
-/**
- * Decides what comes after a stage, and stores which runs each of its shards reads. Call it with the map
- * shards' runs in input order, then with each merge stage's runs and the plan that it ran.
- */
-export async function planShuffle(
+/** Describes the stored run index, which has a section for each group in each band: a list of sequences. */
+type RunIndex = Layout & { readonly location: string; readonly size: number };
+
+/** The first merge stage has no stored index. Its groups are shares of the mappers' runs, which may be millions. */
+type FirstMerge = Layout & { readonly runs: number };
+
+/** Decides what comes after the map stage. It asks for the runs only if reducers can read them as they are. */
+export async function planFirstPass(
   io: ShuffleIo,
-  runsByShard: readonly (readonly Run[])[],
-  merged?: ShufflePlan,
+  totals: RunTotals,
+  mapped: MappedRuns,
 ): Promise<ShufflePlan> {
   const { partitions } = io.config;
-  const sequencesByBand = merged
-    ? mergedSequences(runIndexOf(merged), runsByShard)
-    : [runsByShard.flat().map((run) => [run])];
-  const pass = planPass(sequencesByBand, partitions, budgetOf(io.config).fanIn, !merged);
-  const { splits, groups } = pass ?? { splits: 1, groups: 1 };
-  const stored = await writeSections(
-    io,
-    sequencesByBand.flatMap((sequences) => cut(sequences, groups)),
+  const { runs, bytes } = totals;
+  const isWorthIt = savesReads(totals, io.staging !== undefined);
+  const pass = planPass(
+    { partitions, bands: 1, sequences: runs, bytes },
+    budgetOf(io.config).fanIn,
+    isWorthIt,
   );
-  const bands = sequencesByBand.length;
-  const index: RunIndex = { version: FORMAT_VERSION, ...stored, partitions, bands, splits, groups };
-  return { manifest: index, mergeShards: pass ? bands * splits * groups : 0 };
+  if (!pass) return storeIndex(io, [(await mapped(0, runs)).map((run) => [run])], undefined);
+  const manifest: FirstMerge = { version: FORMAT_VERSION, partitions, bands: 1, ...pass, runs };
+  return { manifest, mergeShards: pass.splits * pass.groups };
+}
+
+/** Decides what comes after the merge stage that ran `plan`, and stores which runs each of its shards reads. */
+export function planNextPass(
+  io: ShuffleIo,
+  plan: ShufflePlan,
+  runsByShard: readonly RunSequence[],
+): Promise<ShufflePlan> {
+  const sequencesByBand = mergedSequences(layoutOf(plan), runsByShard);
+  const unmerged = {
+    partitions: io.config.partitions,
+    bands: sequencesByBand.length,
+    sequences: Math.max(...sequencesByBand.map((sequences) => sequences.length)),
+    bytes: totalsOf(runsByShard.flat()).bytes,
+  };
+  return storeIndex(io, sequencesByBand, planPass(unmerged, budgetOf(io.config).fanIn));
 }
 
 export async function mergeShardInput(
   reads: ReadPool,
   plan: ShufflePlan,
   shard: number,
+  mapped: MappedRuns,
 ): Promise<MergeInput> {
-  const index = runIndexOf(plan);
-  const { partitions, bands, splits, groups } = index;
-  const band = Math.floor(shard / groups);
-  const section = Math.floor(band / splits) * groups + (shard % groups);
-  return {
-    band: shareOf(band, bands * splits, partitions),
-    sequences: await readSection(reads, index, section),
-  };
+  const layout = layoutOf(plan);
+  const { partitions, bands, splits, groups } = layout;
+  const number = Math.floor(shard / groups);
+  const band = shareOf(number, bands * splits, partitions);
+  if ("runs" in layout) {
+    const { first, end } = shareOf(shard % groups, groups, layout.runs);
+    return { band, sequences: (await mapped(first, end)).map((run) => [run]) };
+  }
+  const section = Math.floor(number / splits) * groups + (shard % groups);
+  return { band, sequences: await readSection(reads, layout, section) };
 }
 
 export async function partitionInput(
@@ -78,7 +105,7 @@ export async function partitionInput(
   partition: number,
 ): Promise<MergeInput> {
   if (plan.mergeShards > 0) throw new Error("A partition can't be read until the merge stages have run.");
-  const index = runIndexOf(plan);
+  const index = layoutOf(plan) as RunIndex;
   const section = shareHolding(partition, index.bands, index.partitions);
   return {
     band: { first: partition, end: partition + 1 },
@@ -86,14 +113,14 @@ export async function partitionInput(
   };
 }
 
-function runIndexOf(plan: ShufflePlan): RunIndex {
-  const index = plan.manifest as RunIndex;
-  checkVersion(index.version, index.location);
-  return index;
+function layoutOf(plan: ShufflePlan): RunIndex | FirstMerge {
+  const layout = plan.manifest as RunIndex | FirstMerge;
+  checkVersion(layout.version, "location" in layout ? layout.location : "The plan of the merge");
+  return layout;
 }
 
 /** A merge shard's runs count as one sequence however many slices wrote them, so every stage leaves fewer. */
-function mergedSequences({ bands, splits }: RunIndex, runsByShard: readonly RunSequence[]): RunSequence[][] {
+function mergedSequences({ bands, splits }: Layout, runsByShard: readonly RunSequence[]): RunSequence[][] {
   return cut(runsByShard, bands * splits).map((sequences) =>
     sequences.filter((sequence) => sequence.length > 0),
   );
@@ -106,13 +133,15 @@ function cut(sequences: readonly RunSequence[], count: number): RunSequence[][] 
   });
 }
 
-async function writeSections(
-  { scratch }: ShuffleIo,
-  sections: readonly RunSequence[][],
-): Promise<StoredObject> {
+async function storeIndex(
+  { scratch, config }: ShuffleIo,
+  sequencesByBand: readonly RunSequence[][],
+  pass: MergePass | undefined,
+): Promise<ShufflePlan> {
+  const { splits, groups } = pass ?? { splits: 1, groups: 1 };
   const sink = new ByteSink();
   const offsets = [0];
-  for (const sequences of sections) {
+  for (const sequences of sequencesByBand.flatMap((all) => cut(all, groups))) {
     const offset = beginBlock(sink);
     sink.append(toJsonBytes(sequences));
     endBlock(sink, offset, { offset, partition: 0, preview: false, compress: true });
@@ -121,7 +150,10 @@ async function writeSections(
   writeIndex(sink, offsets);
   const location = scratch.newLocation("run-index");
   await scratch.objects.write(location, sink.written());
-  return { location, size: sink.length };
+  const bands = sequencesByBand.length;
+  const layout = { version: FORMAT_VERSION, partitions: config.partitions, bands, splits, groups };
+  const manifest: RunIndex = { ...layout, location, size: sink.length };
+  return { manifest, mergeShards: pass ? bands * splits * groups : 0 };
 }
 
 async function readSection(reads: ReadPool, index: RunIndex, section: number): Promise<RunSequence[]> {

@@ -1,6 +1,10 @@
 import { type Block, blockSize, damaged, HEADER_BYTES, openBlock } from "./blocks.js";
 import type { ByteRange } from "./offset-index.js";
-import type { ReadPool } from "./read-pool.js";
+
+export interface RangeSource {
+  /** The bytes from `start`: at least one, and up to `end`. Later reads will go on from there, but not past `limit`. */
+  read(location: string, start: number, end: number, limit: number): Promise<Uint8Array>;
+}
 
 /** The blocks in one range of an object, fetched a window at a time and one window ahead. */
 export class BlockStream {
@@ -15,9 +19,9 @@ export class BlockStream {
   private fetching: Promise<void> | undefined;
 
   constructor(
-    private readonly reads: ReadPool,
+    private readonly source: RangeSource,
     private readonly location: string,
-    readonly range: ByteRange,
+    private readonly range: ByteRange,
     private readonly windowBytes: number,
     offset: number,
   ) {
@@ -55,8 +59,9 @@ export class BlockStream {
   private async fetch(): Promise<void> {
     const start = this.arrivedTo;
     const end = Math.min(this.range.end, Math.max(start + this.windowBytes, this.neededTo));
-    this.windows.push(await this.reads.read(this.location, start, end));
-    this.arrivedTo = end;
+    const window = await this.source.read(this.location, start, end, this.range.end);
+    this.windows.push(window);
+    this.arrivedTo += window.length;
     this.fetching = undefined;
   }
 

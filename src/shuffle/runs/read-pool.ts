@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { ShuffleIo } from "../types.js";
 import { damaged } from "./blocks.js";
 
-const MAX_IN_FLIGHT = 14;
+export const READS_IN_FLIGHT = 14;
 
 /** Runs range reads in parallel, in the order asked. */
 export class ReadPool {
@@ -37,7 +37,7 @@ export class ReadPool {
 
   private async fetchInTurn(location: string, start: number, end: number): Promise<Uint8Array> {
     const { signal } = this;
-    if (this.reads.size >= MAX_IN_FLIGHT) await new Promise<void>((goAhead) => this.waiting.push(goAhead));
+    if (this.reads.size >= READS_IN_FLIGHT) await new Promise<void>((goAhead) => this.waiting.push(goAhead));
     signal.throwIfAborted();
     const bytes = await this.io.scratch.objects.read(location, { start, end, signal });
     if (bytes.length !== end - start) throw damaged(location, start);

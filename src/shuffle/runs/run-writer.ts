@@ -3,12 +3,20 @@ import { budgetOf } from "../budget.js";
 import { beginField, endField, fieldEnd } from "../encoding/bytes.js";
 import type { Run, ShuffleIo } from "../types.js";
 import { beginBlock, endBlock } from "./blocks.js";
+import { KeyIndexWriter } from "./key-index.js";
 import { writeIndex } from "./offset-index.js";
 import type { UploadQueue } from "./upload-queue.js";
 
 const NO_BLOCK = -1;
 /** Offsets that travel with the run save each reader a request, but take room in checkpoints and the run index. */
-const MOST_LISTED_PARTITIONS = 64;
+export const MOST_LISTED_PARTITIONS = 64;
+
+interface RunOptions {
+  /** The end of the object's name. Default "run". */
+  readonly label?: string;
+  /** For records that are all given as partition 0, because their ranges aren't known yet. */
+  readonly indexesKeys?: boolean;
+}
 
 /** Turns records, given in order of partition and key, into one run. */
 export class RunWriter {
@@ -25,15 +33,18 @@ export class RunWriter {
   private partition = -1;
   /** Where each partition starts, from the first that has a record. */
   private readonly offsets: number[] = [];
+  private readonly keys: KeyIndexWriter | undefined;
 
   constructor(
     private readonly io: ShuffleIo,
     private readonly uploads: UploadQueue,
+    { label = "run", indexesKeys = false }: RunOptions = {},
   ) {
     const { blockBytes, chunkBytes } = budgetOf(io.config);
     this.blockBytes = blockBytes;
     this.chunkBytes = chunkBytes;
-    this.location = io.scratch.newLocation("run");
+    this.location = io.scratch.newLocation(label);
+    this.keys = indexesKeys ? new KeyIndexWriter() : undefined;
     this.chunk = uploads.newChunk(1024);
   }
 
@@ -41,8 +52,8 @@ export class RunWriter {
   add(partition: number, source: Memory, start: number, end: number): void {
     if (partition !== this.partition) this.beginPartition(partition);
     if (end - start > this.blockBytes) this.addPreview(source, start);
+    else if (this.block === NO_BLOCK) this.openBlock(source, start);
     const chunk = this.chunk;
-    if (this.block === NO_BLOCK) this.block = beginBlock(chunk);
     chunk.copy(source, start, end);
     if (chunk.length - this.block >= this.blockBytes) this.closeBlock(false);
   }
@@ -64,10 +75,14 @@ export class RunWriter {
     const end = this.partition + 1;
     const first = end - offsets.length;
     this.beginPartition(end);
-    const isListed = end - first <= MOST_LISTED_PARTITIONS;
-    if (!isListed) writeIndex(chunk, offsets);
+    let finding: Omit<Run, "location" | "size"> = { first, end };
+    if (this.keys) {
+      finding = { first: 0, end: this.io.config.partitions, keyIndex: offsets[1]! };
+      this.keys.write(chunk, offsets[1]!, this.blockBytes);
+    } else if (end - first <= MOST_LISTED_PARTITIONS) finding = { first, end, offsets };
+    else writeIndex(chunk, offsets);
     this.uploads.push(location, chunk, true);
-    return { location, size: this.flushedBytes + chunk.length, first, end, ...(isListed && { offsets }) };
+    return { location, size: this.flushedBytes + chunk.length, ...finding };
   }
 
   private beginPartition(partition: number): void {
@@ -78,15 +93,22 @@ export class RunWriter {
   }
 
   /**
-   * Writes a record that is larger than a block, after a preview block with only its key. A merge holds the next
+   * Opens a block for a record that is larger than one, after a preview block with only its key. A merge holds the next
    * block of every run, so without previews it could hold one large record for each of them.
    */
   private addPreview(source: Memory, start: number): void {
     this.closeBlock(false);
-    this.block = beginBlock(this.chunk);
+    this.openBlock(source, start);
     this.chunk.copy(source, start, fieldEnd(source.view, start));
     endField(this.chunk, beginField(this.chunk));
     this.closeBlock(true);
+    this.block = beginBlock(this.chunk);
+  }
+
+  /** Opens a block at which a reader may start, with this record. */
+  private openBlock(source: Memory, start: number): void {
+    this.block = beginBlock(this.chunk);
+    this.keys?.note(source, start, this.flushedBytes + this.block);
   }
 
   private closeBlock(preview: boolean): void {

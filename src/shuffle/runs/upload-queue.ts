@@ -1,5 +1,6 @@
 import { ByteSink } from "../../core/byte-sink.js";
-import type { ObjectUpload, Scratch } from "../../core/object-store.js";
+import { type ObjectUpload, type Scratch, UPLOAD_PART_BYTES } from "../../core/object-store.js";
+import type { UploadBudget } from "../budget.js";
 
 const REUSED_CHUNKS = 4;
 
@@ -17,7 +18,7 @@ export class UploadQueue {
 
   constructor(
     private readonly scratch: Scratch,
-    private readonly allowedBytes: number,
+    private readonly budget: UploadBudget,
   ) {}
 
   /** An empty sink to fill. It reuses the memory of a chunk that has been stored, if there is one. */
@@ -35,7 +36,7 @@ export class UploadQueue {
 
   /** Waits until the queue is within its allowance. Throws if a write has failed. */
   async room(): Promise<void> {
-    while (this.steps.length > 0 && this.queuedBytes > this.allowedBytes) await this.steps[0];
+    while (this.steps.length > 0 && this.queuedBytes > this.budget.backlogBytes) await this.steps[0];
     if (this.failure) throw this.failure.error;
   }
 
@@ -65,7 +66,12 @@ export class UploadQueue {
     try {
       if (!this.failure) {
         const { objects, signal } = this.scratch;
-        this.upload ??= objects.upload(location, AbortSignal.any([signal, this.aborter.signal]));
+        const { partBytes } = this.budget;
+        // The object before may still hold a part, and the budget has no room for a further large one.
+        if (!this.upload && partBytes > UPLOAD_PART_BYTES) await this.closing;
+        this.upload ??= objects.upload(location, AbortSignal.any([signal, this.aborter.signal]), {
+          partBytes,
+        });
         await this.upload.write(chunk.written());
         if (last) {
           await this.closing;

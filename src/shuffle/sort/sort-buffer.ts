@@ -3,15 +3,16 @@ import type { Key } from "../../core/key.js";
 import { fieldEnd } from "../encoding/bytes.js";
 import { KeyWriter } from "../encoding/key-writer.js";
 import { writeValueField } from "../encoding/values.js";
+import type { KeySample } from "../ranges/key-sample.js";
 import type { RunWriter } from "../runs/run-writer.js";
 import type { ShuffleConfig } from "../types.js";
 import { customSort } from "./custom-sort.js";
-import { Partitioning, rangeEnds } from "./partitioning.js";
+import { Partitioning } from "./partitioning.js";
 import { PREFETCH_COUNT, prefetch } from "./prefetch.js";
 import { radixSort, type SortedRecords } from "./radix-sort.js";
 
 /** What a record takes beside its bytes: its offset and partition, and its share of the sort's arrays. */
-const OVERHEAD_BYTES = 30;
+export const OVERHEAD_BYTES = 30;
 
 /**
  * The memory of the last buffer that was spilled, kept for the next one. Reusing it saves the page faults that
@@ -57,17 +58,15 @@ export class SortBuffer {
   measure(): void {}
 
   /** Undefined if there are no records. Nothing can be added afterwards. */
-  sort(): SortedRecords | undefined {
-    const { sink, count, partitions } = this;
+  sort(sample: KeySample | undefined): SortedRecords | undefined {
+    const { sink, count, partitions, partitioning } = this;
     if (count === 0) return undefined;
-    const { boundaries } = this.partitioning;
     const { sorter } = this.config;
     const offsets = this.offsets.subarray(0, count);
-    const partitionCount = boundaries ? 1 : this.partitioning.count;
-    const { records, ends } = sorter
-      ? customSort(sorter, sink, offsets, partitions, partitionCount)
-      : radixSort(sink.view, offsets, partitions, partitionCount);
-    return { records, ends: boundaries ? rangeEnds(sink.view, records, boundaries) : ends };
+    sample?.offer(sink, offsets, this.end);
+    return sorter
+      ? customSort(sorter, sink, offsets, partitions, partitioning.count)
+      : radixSort(sink.view, offsets, partitions, partitioning.count);
   }
 
   /** Writes records from `start` on, until `end` or until the writer has a chunk. Returns where it stopped. */

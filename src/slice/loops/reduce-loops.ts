@@ -3,7 +3,8 @@ import type { MaybePromise } from "../../core/json.js";
 import type { Key } from "../../core/key.js";
 import { preview } from "../../core/preview.js";
 import { decodeKey, encodeKey } from "../../shuffle/encoding/keys.js";
-import { type CursorPosition, openPartition, type SortedCursor } from "../../shuffle/merge/cursor.js";
+import type { CursorPosition, Forecast } from "../../shuffle/merge/band-reader.js";
+import { openPartition, type SortedCursor } from "../../shuffle/merge/cursor.js";
 import type { ShufflePlan } from "../../shuffle/merge/run-index.js";
 import type { ShuffleIo } from "../../shuffle/types.js";
 import type { FoldingReducer, Reducer } from "../../worker/reducers.js";
@@ -18,6 +19,7 @@ const GROUPS_BETWEEN_MARKS = 1024;
 export interface ReducePosition {
   /** Absent once the partition has no more records. */
   readonly cursor?: CursorPosition;
+  readonly forecast?: Forecast;
   /** Groups after `cursor` that have been reduced. */
   readonly skip?: number;
   /** The key that a FoldingReducer is inside. */
@@ -34,6 +36,8 @@ abstract class PartitionLoop<W extends Worker> implements RecordLoop<W>, Current
   readonly largestWeight: number = 1;
   protected key: Key = null;
   protected recordsIn = 0;
+  /** What was passed only to find the place where the last slice stopped. */
+  protected rereadBytes = 0;
   protected cursor: SortedCursor | undefined;
 
   constructor(
@@ -49,7 +53,10 @@ abstract class PartitionLoop<W extends Worker> implements RecordLoop<W>, Current
   async run(worker: W, tools: LoopTools): Promise<LoopEnd> {
     const { clock } = this.io;
     const openedAt = clock.now();
-    const cursor = await openPartition(this.io, this.plan, this.partition, this.start?.cursor);
+    const cursor = await openPartition(this.io, this.plan, this.partition, {
+      position: this.start?.cursor,
+      forecast: this.start?.forecast,
+    });
     const openMs = clock.now() - openedAt - cursor.waitMs;
     this.cursor = cursor;
     const reduceAll = async (): Promise<LoopEnd> => {
@@ -58,9 +65,10 @@ abstract class PartitionLoop<W extends Worker> implements RecordLoop<W>, Current
       const { recordsIn } = this;
       return {
         done: !position,
-        position,
+        position: position && { ...position, forecast: cursor.forecast() },
         notBefore: tools.context.retryAt,
         recordsIn,
+        bytesIn: cursor.passedBytes - this.rereadBytes,
         runnerMs: { readMs: openMs + cursor.waitMs },
       };
     };
@@ -95,6 +103,7 @@ export class ReduceLoop extends PartitionLoop<Reducer<Key, unknown, unknown>> {
     let more = onRecord;
     for (let skip = this.start?.skip ?? 0; skip > 0; skip--)
       more = await new GroupValues(cursor, outlet).close();
+    this.rereadBytes = cursor.passedBytes;
 
     // `retryAfter` needs the position of the current key's start. Positions are costly to take, so one is taken
     // every so many keys, and the keys since then are counted.

@@ -6,7 +6,6 @@ import type { Source } from "../../job/definition.js";
 import type { Origin, RecordBatch, RecordStream, ShardPosition } from "../../job/record-batch.js";
 import { storedValues } from "../../job/stored-values.js";
 import { type InputPlan, type Interval, type PlannedRange, PlanWalker } from "../../plan/input-plan.js";
-import { kindOf } from "../../plan/stage-kinds.js";
 import type { Step } from "../../plan/step.js";
 import { toJsonLine } from "../json-line.js";
 import { RateLimit } from "../rate-limit.js";
@@ -38,7 +37,6 @@ export function createReaders(
       params,
       lockInput: settings.lockInput ?? true,
       acceptTouchedInput: settings.acceptTouchedInput,
-      sampling: kindOf(slice.stage) === "sample",
       objects: slice.scratch.objects,
       signal: slice.scratch.signal,
       count,

@@ -139,7 +139,7 @@ export function shuffleCases(h: Harness) {
     expect(sliced.byFile).toEqual(whole.byFile);
   });
 
-  it("counts each record once although sampling maps some twice", async () => {
+  it("keeps one order across files when it is descending, with `combine`", async () => {
     const job = defineJob({
       ...wordCount,
       partition: "range",

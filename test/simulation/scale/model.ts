@@ -1,36 +1,46 @@
+import { defineJob, text } from "../../../src/index.js";
 import type { Settings } from "../../../src/job/settings.js";
 import { sizeJob } from "../../../src/plan/sizing.js";
-import { costOf } from "../../../src/service/cost/prices.js";
-import { modelJob, type StageModel } from "../../../src/service/cost/usage-model.js";
-import { AWS } from "./aws-limits.js";
+import { traitsOf } from "../../../src/plan/stage-traits.js";
+import { MEASURED } from "../../../src/service/cost/speeds.js";
+import { type JobShape, modelJob } from "../../../src/service/cost/usage-model.js";
 
-/** An assumption: docs/scale.md. */
-const BYTES_PER_SECOND = 40e6;
+const LINE_BYTES = 100;
+/** The line, its first ten characters as a key, and their tags and lengths. */
+const RECORD_BYTES = 115;
+
+/** The benchmark's sort. */
+const sort = defineJob({
+  name: "sort",
+  input: text(),
+  extractKey: (line) => line.slice(0, 10),
+  partition: "range",
+  output: text(),
+});
 
 /** Sorting `bytes`, by the model that `shardline plan` uses. */
-export function modelSort(bytes: number, settings: Settings = {}) {
+export function modelSort(
+  bytes: number,
+  concurrency: number,
+  settings: Settings = {},
+  other?: Partial<JobShape>,
+) {
   const { shards, partitions } = sizeJob([{ size: bytes, divisible: true }], settings);
-  const seconds = bytes / BYTES_PER_SECOND;
-  const work = { mappedBytes: bytes, mapSeconds: seconds, passSeconds: seconds };
-  const { stages, usage } = modelJob({ files: 1, bytes, shards, partitions, ...work, settings });
-  const { dollars } = costOf(usage);
-  const minutes = (concurrency: number, readsPerSecond = Number.POSITIVE_INFINITY): number =>
-    stages.reduce(
-      (total, stage) =>
-        total + Math.max(secondsOf(stage, concurrency), stage.usage.objectReads! / readsPerSecond),
-      0,
-    ) / 60;
-  return { stages, usage, dollars, minutes };
-}
-
-/** The last shard starts once the others have had their turn, while the trigger ramps up from nothing. */
-function secondsOf({ shards, shardSeconds }: StageModel, concurrency: number): number {
-  const { perSecond } = AWS.ramp;
-  const most = Math.min(shards, concurrency);
-  const rampSeconds = most / perSecond;
-  const before = (shards - 1) * shardSeconds;
-  const duringRamp = (most * rampSeconds) / 2;
-  const lastStart =
-    before < duringRamp ? Math.sqrt((2 * before) / perSecond) : rampSeconds + (before - duringRamp) / most;
-  return lastStart + shardSeconds;
+  const speeds = MEASURED.bytesPerCpuSecond;
+  const mappedRecords = bytes / LINE_BYTES;
+  return modelJob({
+    files: shards,
+    bytes,
+    shards,
+    partitions,
+    isRange: true,
+    mappedBytes: mappedRecords * RECORD_BYTES,
+    mappedRecords,
+    outputBytes: bytes,
+    cpuSeconds: { map: bytes / speeds.map, last: bytes / speeds.sort },
+    traits: traitsOf(sort, sort.output, true),
+    settings,
+    concurrency,
+    ...other,
+  });
 }

@@ -1,11 +1,14 @@
+import { costOf } from "../../../src/service/cost/prices.js";
+import type { JobModel } from "../../../src/service/cost/usage-model.js";
+import { importBundled } from "../bundle.js";
 import { AWS } from "./aws-limits.js";
-import { loadRuns } from "./load-runs.js";
 import { modelSort } from "./model.js";
+import type * as Runs from "./runs.js";
 import { shortcomingsOf } from "./targets.js";
 
 /** Prints the runs of docs/scale.md. Returns whether they met every target. */
 export async function reportScale(): Promise<boolean> {
-  const { sortRun, planRun } = await loadRuns();
+  const { sortRun, planRun } = await importBundled<typeof Runs>("scale/runs.ts");
   const show = <Report>(title: string, report: Report): Report => {
     console.log(title);
     console.dir(report, { depth: 3, breakLength: 110 });
@@ -21,23 +24,43 @@ export async function reportScale(): Promise<boolean> {
 
 /** Prints the model's table of docs/scale.md, as Markdown. */
 export function reportModel(): void {
-  const sorts = [1e11, 1e12, 1e14].map((bytes) => modelSort(bytes));
-  const rounded = (value: number): string => Number(value.toPrecision(2)).toLocaleString("en-US");
-  const row = (label: string, cellOf: (sort: (typeof sorts)[number]) => number | string): void => {
-    const cells = sorts.map(cellOf).map((cell) => (typeof cell === "number" ? rounded(cell) : cell));
-    console.log(`| ${[label, ...cells].join(" | ")} |`);
+  const rounded = (value: number): string => Number(value.toPrecision(3)).toLocaleString("en-US");
+  const row = (label: string, cellOf: (sort: JobModel) => number | string, concurrency = 1000): void => {
+    const cells = [1e11, 1e12, 1e14].map((bytes) => cellOf(modelSort(bytes, concurrency)));
+    console.log(
+      `| ${[label, ...cells.map((cell) => (typeof cell === "number" ? rounded(cell) : cell))].join(" | ")} |`,
+    );
   };
-  console.log("| Modelled | 100 GB | 1 TB | 100 TB |\n| --- | --- | --- | --- |");
-  row("Shards: map, each merge stage, reduce", ({ stages }) => stages.map(({ shards }) => shards).join(", "));
-  row("Minutes at concurrency 100", ({ minutes }) => minutes(100));
-  row("Minutes at concurrency 1,000", ({ minutes }) => minutes(1000));
-  row("The same, held to one S3 prefix's rate", ({ minutes }) =>
-    minutes(1000, AWS.perSecond["objects reads"]),
-  );
+  const each = (name: "shards" | "functionMb" | "slices") => (sort: JobModel) =>
+    sort.stages
+      .slice(0, -1)
+      .map((stage) => stage[name])
+      .join(", ");
+  const minutes = ({ stages }: JobModel, readsPerSecond = Number.POSITIVE_INFINITY): number =>
+    stages.reduce(
+      (total, { seconds, usage }) => total + Math.max(seconds, usage.objectReads! / readsPerSecond),
+      0,
+    ) / 60;
+  const dollars =
+    (...names: string[]) =>
+    ({ usage }: JobModel) =>
+      costOf(Object.fromEntries(Object.entries(usage).filter(([name]) => names.includes(name)))).dollars;
+
+  console.log("| Modelled, at concurrency 1,000 | 100 GB | 1 TB | 100 TB |\n| --- | --- | --- | --- |");
+  row("Shards: map, each merge stage, sort", each("shards"));
+  row("Their functions, MB", each("functionMb"));
+  row("Slices in a shard", each("slices"));
+  row("Minutes", (sort) => minutes(sort));
+  row("The same, held to one S3 prefix's rate", (sort) => minutes(sort, AWS.perSecond["objects reads"]));
   row("Invocations, and messages", ({ usage }) => usage.invocations!);
   row("GB-seconds", ({ usage }) => usage.gbSeconds!);
   row("S3 reads", ({ usage }) => usage.objectReads!);
   row("S3 writes", ({ usage }) => usage.objectWrites!);
   row("DynamoDB write units", ({ usage }) => usage.stateWriteUnits!);
-  row("Dollars", ({ dollars }) => dollars);
+  row("$ for Lambda", dollars("gbSeconds", "diskGbSeconds", "invocations"));
+  row("$ for requests to S3", dollars("objectReads", "objectWrites"));
+  row("$ for temporary storage", dollars("storedGbHours"));
+  row("Dollars", ({ usage }) => costOf(usage).dollars);
+  row("At the default concurrency of 100: minutes", (sort) => minutes(sort), 100);
+  row("At the default concurrency of 100: $ in all", ({ usage }) => costOf(usage).dollars, 100);
 }

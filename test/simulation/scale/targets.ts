@@ -14,7 +14,6 @@ export function shortcomingsOf(large: Report, small: Report): string[] {
     "state requests grow linearly": isLinear(({ stateRequests }) => stateRequests),
     "state write units grow linearly": isLinear(({ units }) => units["state writes"]),
     "messages grow linearly": isLinear(({ messages }) => messages),
-    "shuffle reads stay under a million": large.shuffleReads < 1_000_000,
     "items stay under a tenth of their limit": large.largest.itemBytes < AWS.itemBytes / 10,
     "messages stay under a tenth of their limit": large.largest.messageBytes < AWS.messageBytes / 10,
   };

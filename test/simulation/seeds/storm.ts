@@ -48,7 +48,8 @@ export const FAULTS = [...Object.keys(WEIGHTS), "clock skew"];
 export const INJECTED = "injected";
 const STAGES = ["plan", "map", "reduce", "collect", "publish", "manifest"];
 /** Output pieces are copied without being read, so they carry no checksum. */
-const HAS_CHECKSUM = /\.(run|checkpoint|manifest|plan|files|publication|boundaries|list)$/;
+const HAS_CHECKSUM =
+  /\.(run|checkpoint|manifest|plan|files|publication|boundaries|list|sample|mapped|run-index)$/;
 
 /**
  * The faults of one seed. Each seed has only some kinds, so that no kind hides another, and a budget, so that the

@@ -4,6 +4,7 @@ import type { Job } from "../../../src/job/definition.js";
 import { createRunner, type Runner } from "../../../src/runner/runner.js";
 import type { Host } from "../../../src/service/host.js";
 import type { JobService } from "../../../src/service/job-service.js";
+import { memoryDisk } from "../../support/memory-disk.js";
 import { World } from "./world.js";
 
 const DAY_MS = 86_400_000;
@@ -42,6 +43,7 @@ export class Deployment extends World {
       workFolder: WORK_FOLDER,
       logFolder: "s3://logs/",
       maxMemoryBytes: 3008 * 2 ** 20,
+      stagingDisk: memoryDisk(64 * 1024),
       resolveLocation: (location) => location,
       announce,
     };
