@@ -114,14 +114,18 @@ export class Functions extends Construct {
     const secrets = Object.fromEntries(
       Object.entries(this.options.secrets).filter(([name]) => this.bundles.readOnLoad.includes(name)),
     );
+    const checker = this.slices[0]!;
     return this.createFunction("Api", {
       code: this.bundles.api,
       handler: "api.handler",
-      role: this.roles.forApi(this.logGroup, Object.values(secrets)),
+      role: this.roles.forApi(this.logGroup, Object.values(secrets), checker.functionArn),
       memorySize: 1024,
       timeout: Duration.seconds(29),
       layers: [...this.options.layers],
-      environment: this.environment(this.options.environment, { secrets: arnsOf(secrets) }),
+      environment: this.environment(this.options.environment, {
+        secrets: arnsOf(secrets),
+        checker: checker.functionName,
+      }),
     });
   }
 
@@ -167,7 +171,7 @@ export class Functions extends Construct {
 
   private environment(
     variables: Options["environment"],
-    own?: Pick<Deployment, "secrets" | "fittedTriggers">,
+    own?: Pick<Deployment, "secrets" | "fittedTriggers" | "checker">,
   ): Record<string, string> {
     // Not `toJsonString`: names, URLs and ARNs need no escaping, and this way their length can be judged.
     const environment = {

@@ -45,12 +45,14 @@ export class Roles {
     return role;
   }
 
-  forApi(logGroup: ILogGroup, secrets: readonly ISecret[]): Role {
+  /** `checker` is the ARN of the slice function that looks at a request's locations for it. */
+  forApi(logGroup: ILogGroup, secrets: readonly ISecret[], checker: string): Role {
     const { bucket } = this.storage;
     // Listing shows only names. Without it, S3 would call a missing log file forbidden.
     const role = this.createRole("ApiRole", logGroup, [
       allow(["s3:ListBucket"], [bucket.bucketArn]),
       allow(["s3:GetObject"], [bucket.arnForObjects(`${LOG_PREFIX}*`)]),
+      allow(["lambda:InvokeFunction"], [checker]),
     ]);
     for (const secret of secrets) secret.grantRead(role);
     return role;

@@ -84,7 +84,12 @@ export class Shardline extends Construct implements IGrantable, IConnectable {
 
   /** Allows reading, and starting any job on any location that the runner itself was granted. */
   grantStart(grantee: IGrantable): Grant {
-    return this.gateway.grant(grantee, [...readRoutes, apiRoutes.start]);
+    return this.gateway.grant(grantee, [
+      ...readRoutes,
+      apiRoutes.start,
+      apiRoutes.catalog,
+      apiRoutes.outline,
+    ]);
   }
 
   /** Allows starting, and pausing, resuming, cancelling, cleaning and changing every job. */

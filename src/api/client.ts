@@ -1,8 +1,10 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { parse } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type {
   JobChange,
+  JobFilter,
+  JobOutline,
   JobService,
   JobStatus,
   JobSummary,
@@ -12,12 +14,15 @@ import type {
   PageRequest,
   RejectedRecord,
   ShardStatus,
+  StartedJob,
+  StartOptions,
   StartRequest,
 } from "../service/job-service.js";
 import type { ClientOptions } from "./request.js";
+import { START_KEY_HEADER } from "./route-list.js";
 import { Transport } from "./transport.js";
 
-export { RequestError } from "../core/errors.js";
+export { type Mistake, RequestError } from "../core/errors.js";
 export type { Settings, SettingsChange } from "../job/settings.js";
 export type * from "../service/job-service.js";
 export { ApiError } from "./errors.js";
@@ -43,9 +48,20 @@ export class ShardlineClient implements JobService {
     this.#transport = new Transport(options);
   }
 
+  /** What a request's `job` can be: the deployed jobs, or the job files that `shardline serve` knows of. */
+  catalog(): Promise<{ readonly items: string[] }> {
+    return this.#transport.json("catalog", {});
+  }
+
+  /** The inputs, outputs, parameters and write modes that a request for this job can hold. */
+  outline(job: string): Promise<JobOutline> {
+    return this.#transport.json("outline", { query: { job } });
+  }
+
   /** A request with no id is given one here, so that sending it again can't start a second job. */
-  async start(request: StartRequest): Promise<JobStatus> {
-    return this.#transport.json("start", { body: { ...request, id: request.id ?? newId(request.job) } });
+  async start(request: StartRequest, { key = randomUUID() }: StartOptions = {}): Promise<StartedJob> {
+    const body = { ...request, id: request.id ?? newId(request.job, key) };
+    return this.#transport.json("start", { body, headers: { [START_KEY_HEADER]: key } });
   }
 
   /** The job as it stands. An unknown id is refused as "not-found", here and in every other method. */
@@ -63,8 +79,8 @@ export class ShardlineClient implements JobService {
     }
   }
 
-  /** A page of jobs, newest first. */
-  list(page?: PageRequest): Promise<Page<JobSummary>> {
+  /** A page of jobs, newest first. Under a filter it may be short or empty: only the absence of `next` is the end. */
+  list(page?: PageRequest & JobFilter): Promise<Page<JobSummary>> {
     return this.#transport.json("list", { query: { ...page } });
   }
 
@@ -114,7 +130,7 @@ export class ShardlineClient implements JobService {
   }
 }
 
-function newId(job: string): string {
+function newId(job: string, key: string): string {
   const words = parse(job).name.match(/[a-z0-9]+/gi) ?? ["job"];
-  return `${words.join("-").slice(0, 60)}-${randomBytes(6).toString("hex")}`;
+  return `${words.join("-").slice(0, 60)}-${createHash("sha256").update(key).digest("hex").slice(0, 12)}`;
 }

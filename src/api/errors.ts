@@ -1,4 +1,4 @@
-import { ShardlineError } from "../core/errors.js";
+import { type Mistake, ShardlineError } from "../core/errors.js";
 
 export const statusOfKind = {
   invalid: 400,
@@ -17,6 +17,8 @@ export interface Problem {
   readonly message: string;
   /** The path of the offending value, such as `settings.shards`. */
   readonly field?: string;
+  /** The request's further mistakes, if it has more than one. */
+  readonly others?: readonly Mistake[];
 }
 
 /** The API couldn't be reached, didn't let the caller in, or failed. `status` is absent if no reply came. */

@@ -17,7 +17,13 @@ export function invalidRequest({ issues }: z.ZodError): RequestError {
 
 export function replyToError(error: Error): Response {
   if (error instanceof RequestError) {
-    return problemReply({ kind: error.kind, message: error.message, field: error.field });
+    const { kind, message, field, mistakes } = error;
+    return problemReply({
+      kind,
+      message,
+      field,
+      others: mistakes.length > 1 ? mistakes.slice(1) : undefined,
+    });
   }
   if (error instanceof HTTPException) {
     const advice = "The body must be JSON, sent with `Content-Type: application/json`.";

@@ -6,15 +6,16 @@ import { limits } from "../core/limits.js";
 import type { JobService } from "../service/job-service.js";
 import { problemReply } from "./errors.js";
 import { invalidRequest, replyToError } from "./refusals.js";
-import { apiRoutes, type Operation } from "./route-list.js";
+import { apiRoutes, type Operation, START_KEY_HEADER } from "./route-list.js";
 import * as schemas from "./schemas.js";
 
 interface Route<Query, Body, Reply> {
   readonly summary: string;
   readonly query?: z.ZodObject & z.ZodType<Query>;
+  readonly headers?: z.ZodObject;
   readonly body?: z.ZodType<Body>;
   readonly reply: z.ZodType<Reply>;
-  run(request: { id: string; query: Query; body: Body }): Promise<NoInfer<Reply>>;
+  run(request: { id: string; query: Query; body: Body; key?: string }): Promise<NoInfer<Reply>>;
 }
 
 const bytes = z.instanceof(Uint8Array) as z.ZodType<Uint8Array>;
@@ -38,7 +39,8 @@ export function createApi(jobs: JobService): OpenAPIHono {
   const add = <Query, Body, Reply>(operation: Operation, route: Route<Query, Body, Reply>): void => {
     app.openapi(describe(operation, route), (async (c: Context): Promise<Response> => {
       const valid = <T>(part: "query" | "json"): T => c.req.valid(part as never);
-      const reply = await route.run({ id: c.req.param("id")!, query: valid("query"), body: valid("json") });
+      const [id, key] = [c.req.param("id")!, c.req.header(START_KEY_HEADER)];
+      const reply = await route.run({ id, query: valid("query"), body: valid("json"), key });
       if (!(reply instanceof Uint8Array)) return c.json(reply);
       return new Response(reply, {
         headers: { "content-type": "application/octet-stream", "content-disposition": "attachment" },
@@ -47,15 +49,27 @@ export function createApi(jobs: JobService): OpenAPIHono {
   };
   const reply = schemas.jobStatus;
 
+  add("catalog", {
+    summary: "List the jobs that can be started",
+    reply: schemas.catalog,
+    run: () => jobs.catalog(),
+  });
+  add("outline", {
+    summary: "Get the inputs, outputs, parameters and write modes of a job",
+    query: schemas.outlineQuery,
+    reply: schemas.jobOutline,
+    run: ({ query }) => jobs.outline(query.job),
+  });
   add("start", {
     summary: "Start a job",
+    headers: schemas.startHeaders,
     body: schemas.startRequest,
-    reply,
-    run: ({ body }) => jobs.start(body),
+    reply: schemas.startedJob,
+    run: ({ body, key }) => jobs.start(body, { key }),
   });
   add("list", {
     summary: "List jobs, newest first",
-    query: schemas.pageQuery,
+    query: schemas.listQuery,
     reply: schemas.jobPage,
     run: ({ query }) => jobs.list(query),
   });
@@ -126,7 +140,7 @@ export function createApi(jobs: JobService): OpenAPIHono {
 
 /** What the library both validates requests by and writes the OpenAPI document from. */
 function describe(operation: Operation, route: Omit<Route<unknown, unknown, unknown>, "run">): RouteConfig {
-  const { method, path, readOnly } = apiRoutes[operation];
+  const { method, path } = apiRoutes[operation];
   const json = (schema: z.ZodType) => ({ "application/json": { schema } }) as const;
   const body = route.body ?? schemas.noFields;
   return {
@@ -137,7 +151,8 @@ function describe(operation: Operation, route: Omit<Route<unknown, unknown, unkn
     request: {
       params: path.includes("{id}") ? z.object({ id: z.string() }) : undefined,
       query: route.query ?? schemas.noFields,
-      body: readOnly ? undefined : { required: !body.safeParse({}).success, content: json(body) },
+      headers: route.headers,
+      body: method === "GET" ? undefined : { required: !body.safeParse({}).success, content: json(body) },
     },
     responses: {
       200: {

@@ -1,23 +1,30 @@
 import { z } from "zod";
-import type { JsonObject } from "../core/json.js";
+import type { Json, JsonObject } from "../core/json.js";
 import { limits } from "../core/limits.js";
+import { NAME_PATTERN, NAME_RULE } from "../job/names.js";
 import { type Settings, settingsChangeSchema, settingsSchema } from "../job/settings.js";
 import type {
   Cost,
   Failure,
   JobChange,
   JobError,
+  JobOutline,
   JobStatus,
   JobSummary,
+  LocationOutline,
   LogEntry,
   LogPage,
   Page,
+  ParamOutline,
   RejectedRecord,
   ShardStatus,
   StageStatus,
   StartRequest,
 } from "../service/job-service.js";
+import { jobStates } from "../service/job-states.js";
+import { type WriteMode, writeModes } from "../service/write-modes.js";
 import { type Problem, statusOfKind } from "./errors.js";
+import { START_KEY_HEADER } from "./route-list.js";
 
 type Fields<T> = { [Name in keyof Required<T>]: z.ZodType<T[Name]> };
 type NoNarrower<T, Shape> = {
@@ -82,6 +89,14 @@ export const startRequest = schemaOf<StartRequest>()({
   settings: checkedByService<Settings>(settingsSchema).optional(),
 }).meta({ id: "StartRequest" });
 
+export const startHeaders = z.object({
+  [START_KEY_HEADER]: z
+    .string()
+    .regex(NAME_PATTERN, `it must be ${NAME_RULE}`)
+    .optional()
+    .describe("Names one attempt to start a job, however often it is sent."),
+});
+
 export const resumeRequest = z.strictObject({ acceptChangedCode: z.boolean().optional() });
 
 // Number("") is 0, which would make `?stage=` mean the first stage.
@@ -93,6 +108,16 @@ export const pageQuery = z.strictObject({
   cursor: z.string().optional().describe("The `next` of the page before."),
   limit: queryNumber(count.min(1).max(1000)).describe("A page may be shorter and not be the last."),
 });
+const givenTime = z.union([z.iso.datetime({ offset: true }), z.iso.date()], {
+  error: "it must be a time, such as 2031-02-01T09:00:00Z, or a date",
+});
+export const listQuery = pageQuery.extend({
+  status: z.enum(jobStates).optional(),
+  name: z.string().max(100).optional().describe("Part of the job's name or id, in any letter case."),
+  since: givenTime.optional().describe("Started at this time or later. A date is its midnight in UTC."),
+  before: givenTime.optional().describe("Started before this time."),
+});
+export const outlineQuery = z.strictObject({ job: startRequest.shape.job });
 export const shardsQuery = pageQuery.extend({
   stage: queryNumber(count).describe("A stage's id. By default, the current stage."),
 });
@@ -164,6 +189,38 @@ export const jobStatus = schemaOf<JobStatus>()({
   cost: schemaOf<Cost>()({ usage: tally, dollars: z.number() }),
 }).meta({ id: "JobStatus" });
 
+export const startedJob = jobStatus.extend({
+  repeated: z
+    .literal(true)
+    .optional()
+    .describe("An earlier start had made this job, and this one started nothing."),
+});
+
+export const catalog = z.strictObject({ items: z.array(z.string()) });
+
+const anyJson = z.any() as z.ZodType<Json>;
+const locationOutlines = z
+  .array(schemaOf<LocationOutline>()({ name: z.string().optional(), isFiles: z.boolean() }))
+  .readonly();
+const paramOutline = schemaOf<ParamOutline>()({
+  name: z.string(),
+  type: z.string().optional(),
+  required: z.boolean(),
+  description: z.string().optional(),
+  choices: z.array(anyJson).readonly().optional(),
+  default: anyJson.optional(),
+});
+
+export const jobOutline = schemaOf<JobOutline>()({
+  name: z.string(),
+  inputs: locationOutlines,
+  outputs: locationOutlines,
+  params: z.array(paramOutline).readonly(),
+  takesOtherParams: z.boolean(),
+  modes: z.array(z.enum(Object.keys(writeModes) as WriteMode[])).readonly(),
+  settings: checkedByService<Settings>(settingsSchema),
+}).meta({ id: "JobOutline" });
+
 const shardStatus = schemaOf<ShardStatus>()({
   stage: count,
   shard: count,
@@ -215,6 +272,10 @@ export const problem = z
       kind: z.enum(Object.keys(statusOfKind) as Problem["kind"][]),
       message: z.string(),
       field: z.string().optional(),
+      others: z
+        .array(z.strictObject({ field: z.string().optional(), message: z.string() }))
+        .readonly()
+        .optional(),
     }),
   })
   .meta({ id: "Problem" });

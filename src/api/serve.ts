@@ -9,6 +9,8 @@ import { serveStatic } from "@hono/node-server/serve-static";
 import { Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
 import { RequestError } from "../core/errors.js";
+import type { ObjectStore } from "../core/object-store.js";
+import { viewOutputs } from "../service/inspect/job-output.js";
 import type { JobService } from "../service/job-service.js";
 import { OwnerAccess, refuseOtherSites } from "./access.js";
 import { createApi } from "./routes.js";
@@ -16,6 +18,8 @@ import { writeTokenFile } from "./token.js";
 
 export interface ServeOptions {
   readonly jobs: JobService;
+  /** What jobs' outputs are read through. It has this user's own rights, whatever those of the runner are. */
+  readonly objects: ObjectStore;
   /** 0 takes any free port. */
   readonly port: number;
 }
@@ -32,9 +36,13 @@ export interface LocalServer {
 }
 
 /** Serves the API and the dashboard to this user, on this machine alone. */
-export async function serve({ jobs, port }: ServeOptions): Promise<LocalServer> {
+export async function serve({ jobs, objects, port }: ServeOptions): Promise<LocalServer> {
   const packageRoot = dirname(createRequire(import.meta.url).resolve("shardline/package.json"));
   const api = createApi(jobs);
+  // Not among the routes that are deployed: there it would read with a role's rights, for anyone who may see a status.
+  api.get("/jobs/:id/output", async (c) =>
+    c.json({ items: await viewOutputs(objects, await jobs.status(c.req.param("id")), c.req.raw.signal) }),
+  );
   const access = new OwnerAccess();
   const app = new Hono()
     .use(securityHeaders, refuseOtherSites, access.greet)

@@ -10,6 +10,7 @@ import { apiRoutes, type Operation } from "./route-list.js";
 export interface Call {
   readonly id?: string;
   readonly query?: Readonly<Record<string, string | number | undefined>>;
+  readonly headers?: Readonly<Record<string, string>>;
   readonly body?: object;
   readonly signal?: AbortSignal;
 }
@@ -63,7 +64,7 @@ export class Transport {
     });
   }
 
-  #prepare(operation: Operation, { id, query = {}, body }: Call): Outgoing {
+  #prepare(operation: Operation, { id, query = {}, headers = {}, body }: Call): Outgoing {
     const { method, path } = apiRoutes[operation];
     // These would vanish from the path, and the call would reach another route.
     if (path.includes("{id}") && (!id || id === "." || id === "..")) {
@@ -74,8 +75,8 @@ export class Transport {
     url.search = Object.entries(query)
       .flatMap(([name, value]) => (value === undefined ? [] : `${name}=${encodeURIComponent(value)}`))
       .join("&");
-    if (body === undefined) return { method, url, headers: {} };
-    return { method, url, headers: { "content-type": "application/json" }, body: toJson(body) };
+    if (body === undefined) return { method, url, headers };
+    return { method, url, headers: { ...headers, "content-type": "application/json" }, body: toJson(body) };
   }
 
   async #send(request: Outgoing, signal: AbortSignal | undefined): Promise<Uint8Array> {
@@ -127,7 +128,7 @@ export class Transport {
     // API Gateway's own refusals have a bare `message`.
     const { error, message } = (parseJson(bytes) ?? {}) as { error?: Problem; message?: string };
     if (error?.kind === "invalid" || error?.kind === "not-found" || error?.kind === "conflict") {
-      return new RequestError(error.kind, error.message, error.field);
+      return new RequestError(error.kind, error.message, error.field, error.others);
     }
     if (error?.kind === "unauthorized") {
       const message =

@@ -1,5 +1,5 @@
-import { resolve } from "node:path";
 import { Command, Option } from "commander";
+import { absolutePath } from "../backends/local/absolute-path.js";
 import { StateFolder } from "../backends/local/state-folder.js";
 import { RequestError } from "../core/errors.js";
 import type { JobService } from "../service/job-service.js";
@@ -34,7 +34,7 @@ export function backendCommand(name: string): Command {
 }
 
 export function hasJobs({ api, stateDir }: BackendOptions): boolean {
-  return api !== undefined || new StateFolder(resolve(stateDir)).exists();
+  return api !== undefined || new StateFolder(absolutePath(stateDir)).exists();
 }
 
 /** Unless `create` is set, a state folder that doesn't exist is an error, and isn't made. */
@@ -48,7 +48,7 @@ export async function withBackend(
     return action({ jobs: new ShardlineClient({ url: options.api }), commandLine });
   }
 
-  const folder = new StateFolder(resolve(options.stateDir));
+  const folder = new StateFolder(absolutePath(options.stateDir));
   if (!options.create && !folder.exists()) {
     const advice = "Run this where the job was started, or give --state-dir or --api.";
     throw new RequestError("not-found", `There are no jobs in ${folder.path}. ${advice}`);

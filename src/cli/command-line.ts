@@ -79,9 +79,10 @@ function report(error: unknown, asJson: boolean): void {
   // else is a bug, so its stack is printed.
   const isExplained = error instanceof ShardlineError || (error instanceof Error && "syscall" in error);
   if (!(error instanceof CommanderError)) terminal.note(`error: ${isExplained ? message : inspect(error)}`);
+  const others = error instanceof RequestError ? error.mistakes.slice(1) : [];
+  for (const other of others) terminal.note(`error: ${other.message}`);
   if (!asJson) return;
   const name = isUsage ? "RequestError" : error instanceof Error ? error.name : "Error";
-  terminal.printJson({
-    error: { name, message, field: error instanceof RequestError ? error.field : undefined },
-  });
+  const field = error instanceof RequestError ? error.field : undefined;
+  terminal.printJson({ error: { name, message, field, ...(others.length > 0 && { others }) } });
 }

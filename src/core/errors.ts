@@ -67,19 +67,35 @@ export class ObjectChangedError extends JobFailureError {
   }
 }
 
+/** One thing that is wrong with a request. */
+export interface Mistake {
+  /** The path of the offending value, such as "params.top", or "input[1]" for one of several locations. */
+  readonly field?: string;
+  readonly message: string;
+}
+
 /**
  * A request to start or control a job was refused, and changed nothing. `kind` says why, and `field` is the path of the
  * offending value, such as "params.top".
  */
 export class RequestError extends ShardlineError {
   override name = "RequestError";
+  /** All that was found wrong. The first is the error's own `field` and `message`. */
+  readonly mistakes: readonly Mistake[];
 
   constructor(
     readonly kind: "invalid" | "not-found" | "conflict",
     message: string,
     readonly field?: string,
+    others: readonly Mistake[] = [],
   ) {
     super(message);
+    this.mistakes = [{ field, message }, ...others];
+  }
+
+  /** The refusal of a request with these mistakes, of which there is at least one. */
+  static of([first, ...others]: readonly Mistake[]): RequestError {
+    return new RequestError("invalid", first!.message, first!.field, others);
   }
 }
 

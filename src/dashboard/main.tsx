@@ -5,18 +5,22 @@ import { JobPage } from "./job/job-page.js";
 import { JobList } from "./list/job-list.js";
 import { StartPage } from "./start/start-page.js";
 
-function pageAt(hash: string): VNode {
+/** `visit` counts the moves from page to page. The list also rewrites its own address, which is no move. */
+function pageAt(hash: string, visit: number): VNode {
   const id = /^#\/jobs\/(.+)/.exec(hash)?.[1];
   if (id) return <JobPage key={id} id={id} />;
-  return hash === "#/start" ? <StartPage /> : <JobList />;
+  const [path, search] = hash.split(/\?(.*)/s);
+  const query = new URLSearchParams(search);
+  if (path === "#/start") return <StartPage key={visit} from={query.get("from") ?? undefined} />;
+  return <JobList key={visit} query={query} />;
 }
 
 function App(): VNode {
-  const [hash, setHash] = useState(location.hash);
+  const [visit, setVisit] = useState(0);
   const main = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     addEventListener("hashchange", () => {
-      setHash(location.hash);
+      setVisit((count) => count + 1);
       // The link that was followed is gone, and the keyboard would be left nowhere.
       main.current!.focus();
       scrollTo(0, 0);
@@ -35,7 +39,7 @@ function App(): VNode {
         </nav>
       </header>
       <main ref={main} tabIndex={-1}>
-        {pageAt(hash)}
+        {pageAt(location.hash, visit)}
       </main>
     </>
   );

@@ -4,6 +4,8 @@ import { JobFailureError, RequestError } from "../core/errors.js";
 import { Scheduler } from "../engine/scheduler.js";
 import type { JobCatalog } from "../plan/catalog.js";
 import { createRunner } from "../runner/runner.js";
+import type { Host } from "../service/host.js";
+import { VERIFY_JOB } from "../service/verification.js";
 import type { Deployment, TaskStart, Tick } from "./deployment.js";
 import { createHost } from "./host.js";
 import type { TaskStarter } from "./start-task.js";
@@ -23,8 +25,15 @@ export function createApiHandler(deployment: Deployment): ApiHandler {
       // A secret that can't be read. As it is, the caller would see only an internal error.
       throw error instanceof JobFailureError ? new RequestError("invalid", error.message, "job") : error;
     });
-  const { jobs } = createRunner({ ...host, catalog: { load } });
-  const serve = handle(createApi(jobs));
+  const unchecked: Host = { ...host, catalog: { ...host.catalog, load }, keepsSecrets: true };
+  const preflight: Host["preflight"] = async (_, request) => {
+    // The built-in job is there to show what becomes of a job in this account, a missing grant included.
+    if (request.job === VERIFY_JOB) return;
+    await (await import("./remote-preflight.js")).preflightIn(deployment.checker!, request);
+  };
+  const serve = handle(createApi(createRunner({ ...unchecked, preflight }).jobs));
+  // Nobody is there to mend a tick or a task. Its job fails, which raises the alarm, and can be resumed.
+  const { jobs } = createRunner(unchecked);
   let tasks: TaskStarter | undefined;
 
   return async (event) => {

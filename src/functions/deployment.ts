@@ -1,4 +1,5 @@
 import type { Tier } from "../backends/aws/queue.js";
+import type { Mistake } from "../core/errors.js";
 import type { EnginePolicy } from "../engine/policy.js";
 import type { StartRequest } from "../service/job-service.js";
 
@@ -16,6 +17,17 @@ export interface Deployment {
   readonly secrets?: Readonly<Record<string, string>>;
   /** The ids of the queues' triggers, smallest tier first, if they are to fit the quota. Only for the sweeper. */
   readonly fittedTriggers?: readonly string[];
+  /** The name of the slice function that checks a request's locations. Only for the API. */
+  readonly checker?: string;
+}
+
+/** What the API function sends to its `checker`. */
+export interface Preflight {
+  readonly preflight: StartRequest;
+}
+
+export interface PreflightReply {
+  readonly mistakes: readonly Mistake[];
 }
 
 /** What a schedule sends to the API function. */

@@ -32,6 +32,7 @@ function deployedJobs(folder: string): JobCatalog {
   // This runs as the handler is loaded, so the process's age is its cold start.
   const coldStartMs = performance.now();
   return {
+    list: async () => jobs.map(({ name }) => name),
     async load(name) {
       if (name === VERIFY_JOB) return (await import("./verify/job.js")).verifyJob(coldStartMs);
       const packaged = jobs.find((job) => job.name === name);

@@ -3,18 +3,22 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Context, SQSBatchResponse, SQSEvent } from "aws-lambda";
 import { parseWakeUp } from "../backends/aws/queue.js";
+import { RequestError } from "../core/errors.js";
 import type { WakeUp } from "../core/queue.js";
 import { Scheduler } from "../engine/scheduler.js";
 import { createRunner } from "../runner/runner.js";
 import type { Host } from "../service/host.js";
 import { type Holding, nextCrash, recordCrash } from "./crashes.js";
-import type { Deployment } from "./deployment.js";
+import type { Deployment, Preflight, PreflightReply } from "./deployment.js";
 import { createHost } from "./host.js";
 import { holderOf, noteHolding } from "./killed-slices.js";
 import { Telemetry } from "./telemetry.js";
 import { withSecrets } from "./with-secrets.js";
 
-export type SliceHandler = (event: SQSEvent, context: Context) => Promise<SQSBatchResponse>;
+export type SliceHandler = (
+  event: SQSEvent | Preflight,
+  context: Context,
+) => Promise<SQSBatchResponse | PreflightReply>;
 
 const scratchFolder = join(tmpdir(), "shardline");
 
@@ -55,9 +59,10 @@ export function createSliceHandler(deployment: Deployment): SliceHandler {
     if (outcome.kind === "failed" && outcome.stillRunning) exit();
   }
 
-  return async ({ Records }, context) => {
+  return async (event, context) => {
+    if ("preflight" in event) return mistakesIn(host, event);
     const batchItemFailures = [];
-    for (const { body, messageId } of Records) {
+    for (const { body, messageId } of event.Records) {
       let wakeUp: WakeUp | undefined;
       try {
         wakeUp = parseWakeUp(body);
@@ -70,6 +75,16 @@ export function createSliceHandler(deployment: Deployment): SliceHandler {
     }
     return { batchItemFailures };
   };
+}
+
+async function mistakesIn(host: Host, { preflight: request }: Preflight): Promise<PreflightReply> {
+  try {
+    await (await import("../service/preflight.js")).preflight(host, request);
+    return { mistakes: [] };
+  } catch (error) {
+    if (error instanceof RequestError) return { mistakes: error.mistakes };
+    throw error;
+  }
 }
 
 function createSliceHost(deployment: Deployment, telemetry: Telemetry): Host {

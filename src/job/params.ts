@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { RequestError } from "../core/errors.js";
+import { type Mistake, RequestError } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
 import { describeSchema, type JsonSchema } from "../io/schema-fields.js";
 
@@ -83,13 +83,14 @@ async function validateSpelt(
       input[misread] = false;
       continue;
     }
-    const issue = result.issues[0]!;
-    const key = pathOf(issue)[0] ?? "";
+    const issues = new Map(result.issues.toReversed().map((issue) => [pathOf(issue)[0] ?? "", issue]));
+    const complaints = [...issues].reverse();
+    const [key, issue] = complaints.find(([key]) => untried.get(key)?.length) ?? [];
+    if (key === undefined)
+      throw RequestError.of(complaints.map(([key, last]) => mistakeOf(firstComplaints.get(key) ?? last)));
     // Of the readings that fail, the first that isn't the plain string has the most telling complaint.
-    if (!firstComplaints.has(key) && input[key] !== given[key]) firstComplaints.set(key, issue);
-    const readings = untried.get(key) ?? [];
-    if (readings.length === 0) throw invalidParameter(firstComplaints.get(key) ?? issue);
-    input[key] = readings.shift();
+    if (!firstComplaints.has(key) && input[key] !== given[key]) firstComplaints.set(key, issue!);
+    input[key] = untried.get(key)!.shift();
   }
 }
 
@@ -113,9 +114,9 @@ function pathOf(issue: StandardSchemaV1.Issue): string[] {
   return (issue.path ?? []).map((part) => String(typeof part === "object" ? part.key : part));
 }
 
-function invalidParameter(issue: StandardSchemaV1.Issue): RequestError {
+function mistakeOf(issue: StandardSchemaV1.Issue): Mistake {
   const field = ["params", ...pathOf(issue)].join(".");
-  return new RequestError("invalid", `${field}: ${issue.message}`, field);
+  return { field, message: `${field}: ${issue.message}` };
 }
 
 function unknownParameter(path: Path, schemas: readonly (StandardSchemaV1 | undefined)[]): RequestError {

@@ -16,6 +16,8 @@ export interface LoadedJob {
 }
 
 export interface JobCatalog {
+  /** The references to offer someone who starts a job. It loads none of them. */
+  list?(): Promise<string[]>;
   /** `reference` is a start request's `job`. Undefined if there is no such job, or no longer. */
   load(reference: string): Promise<LoadedJob | undefined>;
 }

@@ -34,6 +34,8 @@ export type JobSpec = {
   /** The folder in which rejected records go, if there is one. */
   readonly rejectedFolder?: string;
   readonly steps: readonly StepSpec[];
+  /** The key of the start that made the job. */
+  readonly startKey?: string;
 };
 
 export function specOf(job: JobItem): JobSpec {

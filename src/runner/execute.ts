@@ -1,5 +1,6 @@
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
+import { absolutePath } from "../backends/local/absolute-path.js";
 import { ShardlineError } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
 import { Outputs } from "../io/outputs.js";
@@ -86,9 +87,10 @@ export async function execute<Out>(
   // Checked here, because `executeIn` gives a job with no output one that collects its records.
   if (options.settings?.dryRun ?? chainOf(job).some((link) => link.job.settings?.dryRun)) checkDryRun(job);
   if (options.tempDir === undefined) return executeIn("memory://", job, options);
-  await mkdir(options.tempDir, { recursive: true });
+  const tempDir = absolutePath(options.tempDir, "tempDir");
+  await mkdir(tempDir, { recursive: true });
   // The underscore keeps it out of an input that holds it.
-  const folder = await mkdtemp(join(resolve(options.tempDir), "_shardline-"));
+  const folder = await mkdtemp(join(tempDir, "_shardline-"));
   try {
     return await executeIn(`${folder}/`, job, options);
   } finally {
@@ -109,7 +111,7 @@ export async function executeIn<Out>(
   const adapted = { ...given.adapt(job), ...(collects && { output: storedValues }) };
   const runner = createInProcessRunner({
     ...runnerOptions,
-    catalog: catalogOf([adapted], options.filesDir),
+    catalog: catalogOf([adapted], absolutePath(options.filesDir ?? ".", "filesDir")),
     workFolder: `${folder}work/`,
   });
   const { objects } = runner.host.ports;

@@ -43,6 +43,7 @@ export function catalogOf(jobs: readonly Job[], filesFolder: string = process.cw
     earlierFilesFolders: earlierFilesFolders(job, filesFolder),
   }));
   return {
+    list: async () => jobs.map(({ name }) => name),
     async load(name) {
       return loaded.find(({ job }) => job.name === name);
     },

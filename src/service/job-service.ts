@@ -1,9 +1,10 @@
-import type { JsonObject } from "../core/json.js";
+import type { Json, JsonObject } from "../core/json.js";
 import type { Tally } from "../core/tally.js";
 import type { Failure, JobError, Status } from "../engine/items.js";
 import type { Locations } from "../job/definition.js";
 import type { Settings, SettingsChange } from "../job/settings.js";
 import type { CallFigures } from "../plan/flight-item.js";
+import type { WriteMode } from "./write-modes.js";
 
 /** Which job to run, and on what. */
 export interface StartRequest {
@@ -22,6 +23,67 @@ export interface StartRequest {
   /** A string is also read as the number, boolean or JSON that it spells, if the schema wants that. */
   readonly params?: JsonObject;
   readonly settings?: Settings;
+}
+
+/** For `JobService.start`. */
+export interface StartOptions {
+  /**
+   * Names one attempt to start a job, however often it is sent: up to 100 letters, digits, ".", "_" and "-". A request
+   * with no id gets the same one each time.
+   */
+  readonly key?: string;
+}
+
+/** The reply to a start. */
+export interface StartedJob extends JobStatus {
+  /** Present if an earlier start, with another key or none, had made this job. This one has started nothing. */
+  readonly repeated?: true;
+}
+
+/** An input or output of a job. */
+export interface LocationOutline {
+  /** Its name in `inputs()` or `outputs()`. */
+  readonly name?: string;
+  /** If not, only the job's own code knows what its location means, and whether it needs one. */
+  readonly isFiles: boolean;
+}
+
+/** A parameter of a job, as far as its schema can describe it. */
+export interface ParamOutline {
+  readonly name: string;
+  /** In JSON Schema's words. Absent if it may be of several. */
+  readonly type?: string;
+  readonly required: boolean;
+  readonly description?: string;
+  readonly choices?: readonly Json[];
+  /** A deployment tells only a number, a boolean or one of `choices`, since any other may come from a secret. */
+  readonly default?: Json;
+}
+
+/** What a start request for one job can hold. */
+export interface JobOutline {
+  readonly name: string;
+  readonly inputs: readonly LocationOutline[];
+  readonly outputs: readonly LocationOutline[];
+  readonly params: readonly ParamOutline[];
+  /** Whether the schema takes parameters that it doesn't list. */
+  readonly takesOtherParams: boolean;
+  /** The ways in which it can write to its folders. */
+  readonly modes: readonly WriteMode[];
+  /** The job's own, which a request's override. */
+  readonly settings: Settings;
+}
+
+/** Which jobs to list. By default, all. */
+export interface JobFilter {
+  /** "running" leaves out the jobs that are stalled. */
+  readonly status?: Status | "stalled";
+  /** Part of the job's name or id, in any letter case. */
+  readonly name?: string;
+  /** Started at this time or later, in ISO 8601. */
+  readonly since?: string;
+  /** Started before this time. */
+  readonly before?: string;
 }
 
 export type { Failure, JobError, Status };
@@ -184,12 +246,16 @@ export interface LogPage extends Page<LogEntry> {
  * A refusal is a `RequestError`.
  */
 export interface JobService {
-  /** Records the job and returns at once; planning is its first stage. */
-  start(request: StartRequest): Promise<JobStatus>;
+  /** What a request's `job` can be: the deployed jobs, or the job files that were run here or lie nearby. */
+  catalog(): Promise<{ readonly items: string[] }>;
+  /** Loads the job, to say what a request for it can hold. */
+  outline(job: string): Promise<JobOutline>;
+  /** Checks the request, records the job and returns; planning is its first stage. */
+  start(request: StartRequest, options?: StartOptions): Promise<StartedJob>;
   /** The job as it stands. An unknown id is refused as "not-found", here and in every other method. */
   status(id: string): Promise<JobStatus>;
-  /** Newest first. */
-  list(page?: PageRequest): Promise<Page<JobSummary>>;
+  /** Newest first. A search reads a bounded number of jobs for each page, which may then be short or empty. */
+  list(page?: PageRequest & JobFilter): Promise<Page<JobSummary>>;
   /** Every shard of the stage with that id, pending ones too. By default, of the current stage. */
   shards(id: string, page?: PageRequest & { readonly stage?: number }): Promise<Page<ShardStatus>>;
   /** Oldest first. While the job runs, the last second's entries are held back. */

@@ -1,7 +1,6 @@
-import pMap from "p-map";
 import { ObjectMissingError, RequestError } from "../core/errors.js";
 import { Control } from "../engine/control.js";
-import { ALL_JOBS, type IndexItem, type JobItem } from "../engine/items.js";
+import type { JobItem } from "../engine/items.js";
 import { currentStage } from "../engine/job-transitions.js";
 import type { Ledger } from "../engine/ledger.js";
 import { Scheduler } from "../engine/scheduler.js";
@@ -12,6 +11,8 @@ import { logFolderOf } from "../slice/local-folders.js";
 import type { Host } from "./host.js";
 import type {
   JobChange,
+  JobFilter,
+  JobOutline,
   JobService,
   JobStatus,
   JobSummary,
@@ -21,8 +22,11 @@ import type {
   PageRequest,
   RejectedRecord,
   ShardStatus,
+  StartedJob,
+  StartOptions,
   StartRequest,
 } from "./job-service.js";
+import { listJobs } from "./list-jobs.js";
 import { withRejectedFolder } from "./rejected-folder.js";
 import { callFiguresOf } from "./status/call-figures.js";
 import { describeJob, describeShard, summarize } from "./status/describe-job.js";
@@ -52,25 +56,36 @@ export class Jobs implements JobService {
     this.cache = new ShardCache(this.ledger, host.ports.clock);
   }
 
-  async start(request: StartRequest): Promise<JobStatus> {
+  async catalog(): Promise<{ items: string[] }> {
+    return { items: (await this.host.catalog.list?.()) ?? [] };
+  }
+
+  async outline(job: string): Promise<JobOutline> {
+    const loaded = await (await requests()).loadJob(this.host, job);
+    return (await import("./outline.js")).outlineOf(loaded.job, this.host.keepsSecrets === true);
+  }
+
+  async start(request: StartRequest, { key }: StartOptions = {}): Promise<StartedJob> {
     const { prepareJob } = await requests();
-    return this.describe(await this.control.start(await prepareJob(this.host, request)));
+    const prepared = await prepareJob(this.host, request, key).catch(async (error) => {
+      // The preflight finds the same mistakes, and those of the locations with them.
+      if (error instanceof RequestError) await this.preflight(request, request.id);
+      throw error;
+    });
+    await this.preflight(request, prepared.id);
+    const job = await this.control.start(prepared);
+    // The item that this very call wrote still holds its spec, where one that was read holds a copy.
+    const isOwn = job.spec === prepared.spec || (key !== undefined && specOf(job).startKey === key);
+    return { ...(await this.describe(job)), ...(!isOwn && { repeated: true }) };
   }
 
   async status(id: string): Promise<JobStatus> {
     return this.observe(await this.job(id));
   }
 
-  async list({ cursor, limit = 50 }: PageRequest = {}): Promise<Page<JobSummary>> {
-    if (cursor !== undefined && !/^\d{14}#[\w.-]{1,100}$/.test(cursor)) invalidCursor();
-    const query = { pk: ALL_JOBS, descending: true, limit: pageSize(limit), after: cursor };
-    const { items, next } = await this.ledger.query<IndexItem>(query);
-    const summaryOf = async ({ id, at }: IndexItem): Promise<JobSummary[]> => {
-      // An entry is written first, so it can be left by a start that crashed or lost a race.
-      const job = await this.ledger.job(id);
-      return job?.createdAt === at ? [summarize(await this.observe(job))] : [];
-    };
-    return { items: (await pMap(items, summaryOf, { concurrency: 16 })).flat(), next };
+  async list({ limit = 50, ...rest }: PageRequest & JobFilter = {}): Promise<Page<JobSummary>> {
+    const summaryOf = async (job: JobItem): Promise<JobSummary> => summarize(await this.observe(job));
+    return listJobs(this.ledger, summaryOf, { ...rest, limit: pageSize(limit) });
   }
 
   async shards(id: string, page: PageRequest & { readonly stage?: number } = {}): Promise<Page<ShardStatus>> {
@@ -145,6 +160,16 @@ export class Jobs implements JobService {
       return spec;
     };
     return this.observe(await this.control.changeSettings(checked(id), parsed, specFor));
+  }
+
+  /** A request that is sent again is let through: by now its own job may have filled the output. */
+  private async preflight(request: StartRequest, id: string | undefined): Promise<void> {
+    const isTaken = async (): Promise<boolean> =>
+      id !== undefined && NAME_PATTERN.test(id) && (await this.ledger.job(id)) !== undefined;
+    if (!this.host.preflight || (await isTaken())) return;
+    await this.host.preflight(this.host, request).catch(async (error) => {
+      if (!(await isTaken())) throw error;
+    });
   }
 
   private job(id: string): Promise<JobItem> {

@@ -1,10 +1,11 @@
-import { messageOf, RequestError } from "../core/errors.js";
+import { messageOf } from "../core/errors.js";
 import { asFolder } from "../core/object-store.js";
 import type { Link } from "../job/chain.js";
 import type { Locations } from "../job/definition.js";
 import type { JobSpec } from "../plan/spec.js";
 import type { Host } from "./host.js";
 import type { StartRequest } from "./job-service.js";
+import type { Mistakes } from "./mistakes.js";
 import { type Resolve, resolveOutputs } from "./output-locations.js";
 
 type Resolved = Pick<JobSpec, "input" | "output" | "outputs" | "rejected" | "folders" | "rejectedFolder"> & {
@@ -12,32 +13,35 @@ type Resolved = Pick<JobSpec, "input" | "output" | "outputs" | "rejected" | "fol
   readonly sources: (Locations | number)[][];
 };
 
-const invalid = (field: string, message: string): RequestError => new RequestError("invalid", message, field);
-
-/** Matches a request's locations to the chain's sources and output, and makes them absolute. */
+/**
+ * Matches a request's locations to the chain's sources and output, and makes them absolute. One that has a mistake is
+ * left empty.
+ */
 export function resolveLocations(
   host: Host,
   chain: readonly Link[],
   request: StartRequest,
   dryRun: boolean,
+  mistakes: Mistakes,
 ): Resolved {
-  const resolve = (field: string, location: string, isFiles: boolean): string => {
+  const resolve: Resolve = (field, location, isFiles) => {
     try {
       return host.resolveLocation(location, isFiles);
     } catch (error) {
-      throw invalid(field, `${field}: ${messageOf(error)}`);
+      mistakes.add(field, `${field}: ${messageOf(error)}`);
+      return "";
     }
   };
-  const { input, sources, files } = resolveInputs(chain, request.input, resolve);
-
+  const { input, sources, files } = resolveInputs(chain, request.input, resolve, mistakes);
   const {
     output,
     outputs,
     folders: outputFolders,
-  } = resolveOutputs(chain.at(-1)!.job, request, dryRun, resolve);
+  } = resolveOutputs(chain.at(-1)!.job, request, dryRun, resolve, mistakes);
 
   const ownRejected = outputFolders[0] && `${outputFolders[0][1]}_rejected/`;
-  const rejected = request.rejected ? asFolder(resolve("rejected", request.rejected, true)) : undefined;
+  const givenRejected = request.rejected && resolve("rejected", request.rejected, true);
+  const rejected = givenRejected ? asFolder(givenRejected) : undefined;
   const apart = rejected === ownRejected ? undefined : rejected;
   const written = apart ? [...outputFolders, ["rejected", apart] as const] : outputFolders;
   for (const [index, [field, folder]] of written.entries()) {
@@ -45,12 +49,12 @@ export function resolveLocations(
     const [, other] = written.slice(0, index).find(([, earlier]) => overlap(earlier, folder)) ?? [];
     if (other) {
       const subject = kind === "rejected" ? `folder for rejected records, ${folder},` : `output ${folder}`;
-      throw invalid(field, `The ${subject} overlaps the output ${other}.`);
+      mistakes.add(field, `The ${subject} overlaps the output ${other}.`);
     }
     const read = files.find((file) => overlap(file, folder));
     if (read) {
       const relation = contains(read, folder) ? "lies inside" : "holds";
-      throw invalid(field, `The ${kind} folder ${folder} ${relation} the input ${read}. Choose another.`);
+      mistakes.add(field, `The ${kind} folder ${folder} ${relation} the input ${read}. Choose another.`);
     }
   }
 
@@ -58,10 +62,19 @@ export function resolveLocations(
   return { input, output, outputs, rejected, sources, folders, rejectedFolder: apart ?? ownRejected };
 }
 
+/** The request's field for the source of this name. With `row`, for that one of its locations, if it has several. */
+export function inputField(given: StartRequest["input"], name: string | undefined, row?: number): string {
+  const isNamed = name !== undefined && !isLocations(given);
+  const locations = isNamed ? given?.[name] : given;
+  const hasRows = row !== undefined && Array.isArray(locations) && locations.length > 1;
+  return `${isNamed ? `input.${name}` : "input"}${hasRows ? `[${row}]` : ""}`;
+}
+
 function resolveInputs(
   chain: readonly Link[],
   given: StartRequest["input"],
   resolve: Resolve,
+  mistakes: Mistakes,
 ): Pick<Resolved, "input" | "sources"> & { files: string[] } {
   const wanted = chain.flatMap(({ job, inputName }) =>
     job.sources.filter((source) => !source.upstream).map((source) => source.name ?? inputName),
@@ -69,13 +82,11 @@ function resolveInputs(
   const names = [...new Set(wanted.filter((name) => name !== undefined))];
   const unnamed = isLocations(given) ? given : undefined;
   const byName = new Map(given === undefined || isLocations(given) ? [] : Object.entries(given));
-  const stray = [...byName.keys()].find((name) => !names.includes(name));
   const advice = names.length > 0 ? `Its inputs are ${names.join(", ")}.` : "Give its location with no name.";
-  if (stray !== undefined)
-    throw invalid(`input.${stray}`, `The job has no input named "${stray}". ${advice}`);
-  if (unnamed !== undefined && names.length > 1) {
-    throw invalid("input", `The job reads several inputs, so each location needs its name. ${advice}`);
-  }
+  for (const stray of [...byName.keys()].filter((name) => !names.includes(name)))
+    mistakes.add(`input.${stray}`, `The job has no input named "${stray}". ${advice}`);
+  if (unnamed !== undefined && names.length > 1)
+    mistakes.add("input", `The job reads several inputs, so each location needs its name. ${advice}`);
 
   const files: string[] = [];
   const resolved = new Map<string | undefined, Locations>();
@@ -83,23 +94,23 @@ function resolveInputs(
     job.sources.map((source) => {
       if (source.upstream) return chain.findIndex((link) => link.job === source.upstream);
       const name = unnamed === undefined ? (source.name ?? inputName) : undefined;
-      const field = name === undefined ? "input" : `input.${name}`;
+      const field = inputField(given, name);
       const locations = [unnamed ?? byName.get(name ?? "") ?? []].flat();
       const isFiles = source.input.readsFiles === true;
       if (locations.length > 1 && !isFiles)
-        throw invalid(
+        mistakes.add(
           field,
           `${field} has ${locations.length} locations, and only an input of files takes several.`,
         );
       if (locations.length === 0 || locations.includes("")) {
-        if (isFiles) throw invalid(field, `${field} is missing: ${job.name} needs files to read.`);
+        if (isFiles) mistakes.add(field, `${field} is missing: ${job.name} needs files to read.`);
         return "";
       }
-      const absolute = locations.map((location) => {
+      const absolute = locations.map((location, row) => {
         const mark = isFiles && location.startsWith("@") ? "@" : "";
-        const path = resolve(field, location.slice(mark.length), isFiles);
-        if (isFiles) files.push(path);
-        return mark + path;
+        const path = resolve(inputField(given, name, row), location.slice(mark.length), isFiles);
+        if (isFiles && path) files.push(path);
+        return path && mark + path;
       });
       resolved.set(name, absolute.length === 1 ? absolute[0]! : absolute);
       return resolved.get(name)!;

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { z } from "zod";
-import { messageOf, RequestError } from "../core/errors.js";
+import { type Mistake, messageOf, RequestError } from "../core/errors.js";
 import { limits } from "../core/limits.js";
 import type { NewJob } from "../engine/job-transitions.js";
 import { chainOf, type Link, shapeOf } from "../job/chain.js";
@@ -17,38 +17,55 @@ import { saveValue } from "../worker/saved-state.js";
 import type { Host } from "./host.js";
 import type { StartRequest } from "./job-service.js";
 import { resolveLocations } from "./locations.js";
+import { Mistakes } from "./mistakes.js";
 
-/** Checks a start request against the job's code, and turns it into what the engine stores. Reads no data. */
-export async function prepareJob(host: Host, request: StartRequest): Promise<NewJob> {
-  if (request.id !== undefined && !NAME_PATTERN.test(request.id)) {
-    throw new RequestError("invalid", `The id must be ${NAME_RULE}.`, "id");
-  }
+/**
+ * Checks a start request against the job's code, and turns it into what the engine stores. Reads no data.
+ * `key` is that of `StartOptions`.
+ */
+export async function prepareJob(host: Host, request: StartRequest, key?: string): Promise<NewJob> {
+  const mistakes = new Mistakes();
+  const job = await draftJob(host, request, await loadJob(host, request.job), mistakes, key);
+  mistakes.refuseIfAny();
+  return job;
+}
+
+/** Goes on past each mistake, without the value that has it. The result is fit to start only if there was none. */
+export async function draftJob(
+  host: Host,
+  request: StartRequest,
+  { job, codeHash, filesReadDryRun, checkRequest }: LoadedJob,
+  mistakes: Mistakes,
+  key?: string,
+): Promise<NewJob> {
+  if (request.id !== undefined && !NAME_PATTERN.test(request.id))
+    mistakes.add("id", `The id must be ${NAME_RULE}.`);
   if (Buffer.byteLength(JSON.stringify(request)) > limits.requestBytes) {
     const message = `The request is over ${limits.requestBytes / 1024} KiB. Pass large values as a file.`;
     throw new RequestError("invalid", message, "params");
   }
-  const { job, codeHash, filesReadDryRun, checkRequest } = await loadJob(host, request.job);
   checkRequest?.(request);
   const chain = chainOf(job);
-  const given = parseSettings(settingsSchema, request.settings ?? {}, "settings");
+  const given = soundSettings(request.settings ?? {}, mistakes);
   // In a chain, a job's own `partitions` wins: more for a heavy first step must not split a final top ten.
   const { partitions, ...overriding } = given;
   const settings = chain.length > 1 ? overriding : given;
   const shared = chain.length > 1 && partitions !== undefined ? { partitions } : {};
   const defaults = chain.map((link) => ({ ...shared, ...defaultSettings(link.job, chain) }));
   const effective = defaults.map((own) => ({ ...own, ...settings }));
-  if (effective.at(-1)!.dryRun) checkDryRun(job, filesReadDryRun);
-  const { sources, ...locations } = resolveLocations(host, chain, request, effective.at(-1)!.dryRun === true);
-  for (const own of effective) checkSettings(own, locations.rejectedFolder);
-  checkMode(chain, effective);
+  const dryRun = effective.at(-1)!.dryRun === true;
+  if (dryRun) mistakes.from(() => checkDryRun(job, filesReadDryRun));
+  const { sources, ...locations } = resolveLocations(host, chain, request, dryRun, mistakes);
+  // Rejected records would have gone into the output.
+  if (!mistakes.has("output"))
+    for (const own of effective) mistakes.from(() => checkSettings(own, locations.rejectedFolder));
+  mistakes.from(() => checkMode(chain, effective));
 
-  const params = await checkParams(
-    chain.map((link) => link.job.params),
-    request.params ?? {},
-  );
+  const schemas = chain.map((link) => link.job.params);
+  const params = await checkParams(schemas, request.params ?? {}).catch((error) => mistakes.note(error));
   const steps = chain.map((link, index) => ({
     name: link.job.name,
-    params: saveParams(params[index], link.job),
+    params: saveParams(params?.[index], link.job),
     sources: sources[index]!,
     shape: shapeOf(link.job),
   }));
@@ -59,10 +76,13 @@ export async function prepareJob(host: Host, request: StartRequest): Promise<New
     params: request.params,
     ...locations,
     steps,
+    startKey: key,
   };
   const { input, output, outputs, rejected } = locations;
   return {
-    id: request.id ?? `${job.name.slice(0, 80)}-${host.ports.random.token().slice(0, 10)}`,
+    id:
+      request.id ??
+      `${job.name.slice(0, 80)}-${(key ? fingerprint(key) : host.ports.random.token()).slice(0, 10)}`,
     name: job.name,
     fingerprint: fingerprint([request.job, input, outputs ?? output, rejected, request.params ?? {}, given]),
     spec,
@@ -85,16 +105,29 @@ export function parseSettingsChange(change: unknown): SettingsChange {
 function parseSettings<T extends object>(schema: z.ZodType<T>, given: unknown, root: string): T {
   const { data, error } = schema.safeParse(given);
   if (data) return Object.fromEntries(Object.entries(data).filter(([, value]) => value !== undefined)) as T;
-  const issue = error!.issues[0]!;
-  const unknown = issue.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : [];
-  const field = [root, ...issue.path, ...unknown].join(".");
-  const fixed = unknown.some((name) => name in settingsSchema.shape);
-  const problem = fixed
-    ? "it is fixed when the job starts"
-    : unknown[0]
-      ? "there is no such setting"
-      : issue.message;
-  throw new RequestError("invalid", `${field}: ${problem}.`, field);
+  throw RequestError.of(
+    error!.issues.flatMap((issue) => {
+      const at = (problem: string, ...names: string[]): Mistake => {
+        const field = [root, ...issue.path, ...names].join(".");
+        return { field, message: `${field}: ${problem}.` };
+      };
+      if (issue.code !== "unrecognized_keys") return at(issue.message);
+      return issue.keys.map((name) =>
+        at(
+          name in settingsSchema.shape ? "it is fixed when the job starts" : "there is no such setting",
+          name,
+        ),
+      );
+    }),
+  );
+}
+
+/** Those of the given settings that have no mistake. */
+function soundSettings(given: Settings, mistakes: Mistakes): Settings {
+  const parse = (settings: object): Settings | undefined =>
+    mistakes.from(() => parseSettings(settingsSchema, settings, "settings"));
+  const isSound = ([name]: [string, unknown]): boolean => !mistakes.has(`settings.${name}`);
+  return parse(given) ?? parse(Object.fromEntries(Object.entries(given).filter(isSound))) ?? {};
 }
 
 export function checkSettings(settings: Settings, rejectedFolder: string | undefined): void {

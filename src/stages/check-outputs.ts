@@ -1,4 +1,5 @@
 import { JobFailureError } from "../core/errors.js";
+import type { ObjectStore } from "../core/object-store.js";
 import type { JobItem } from "../engine/items.js";
 import type { Slice } from "../engine/program.js";
 import { limitOf } from "../plan/spec.js";
@@ -49,37 +50,51 @@ export async function checkOutputs(
   slice: Slice,
   machine: Machine,
 ): Promise<string[] | undefined> {
-  const { objects } = slice.scratch;
-  const unpartitioned = outputFoldersOf(last).find(({ partitionBy }) => !partitionBy?.length);
-  if (last.settings.overwritePartitions && unpartitioned) {
-    throw new JobFailureError(
-      `\`overwritePartitions\` needs \`partitionBy\`, and the output ${unpartitioned.folder} has none. ` +
-        "Give it one, or use `overwrite` or `append`.",
-    );
-  }
-
-  const { incremental = false } = last.settings;
-  // Nobody watches a nightly job, so one night that was killed must not stop all the later ones.
-  const givesWay = ({ id, status }: JobItem): boolean =>
-    incremental && status === "running" && machine.isAbandoned?.(id) === true;
+  checkPartitioned(last);
+  const givesWay = givesWayTo(last, machine);
   const identities: string[] = [];
   for (const intent of intentsOf(last)) {
     const { folder, mode } = intent;
-    await reserveFolder(slice, folder, { shares: isKeeping(mode) && !incremental, givesWay });
+    await reserveFolder(slice, folder, { shares: isKeeping(mode) && !last.settings.incremental, givesWay });
     if ((await clearFolder(slice, folder, ({ until }) => until <= slice.clock.now())) !== "clear")
       return undefined;
-    const before = await findManifest(objects, folder);
-    try {
-      identities.push(identityOf((await surveyFolder(objects, intent)).found?.manifest));
-    } catch (error) {
-      // Without a claim of its own, it may have seen half of another's swap.
-      if (await readClaim(objects, folder)) return undefined;
-      if (identityOf((await findManifest(objects, folder))?.manifest) !== identityOf(before?.manifest))
-        return undefined;
-      throw error;
-    }
+    const identity = await surveyUnclaimed(slice.scratch.objects, intent);
+    if (identity === undefined) return undefined;
+    identities.push(identity);
   }
   return identities;
+}
+
+export function checkPartitioned(last: Step): void {
+  const unpartitioned = outputFoldersOf(last).find(({ partitionBy }) => !partitionBy?.length);
+  if (!last.settings.overwritePartitions || !unpartitioned) return;
+  throw new JobFailureError(
+    `\`overwritePartitions\` needs \`partitionBy\`, and the output ${unpartitioned.folder} has none. ` +
+      "Give it one, or use `overwrite` or `append`.",
+  );
+}
+
+/** Nobody watches a nightly job, so one night that was killed must not stop all the later ones. */
+export function givesWayTo({ settings }: Step, machine: Machine): (holder: JobItem) => boolean {
+  return ({ id, status }) =>
+    settings.incremental === true && status === "running" && machine.isAbandoned?.(id) === true;
+}
+
+/**
+ * Throws unless the job could publish to the folder, and gives the identity of what it holds. With no claim of its own
+ * it may see half of another job's swap, and then gives undefined.
+ */
+export async function surveyUnclaimed(objects: ObjectStore, intent: Intent): Promise<string | undefined> {
+  const { folder } = intent;
+  const before = await findManifest(objects, folder);
+  try {
+    return identityOf((await surveyFolder(objects, intent)).found?.manifest);
+  } catch (error) {
+    if (await readClaim(objects, folder)) return undefined;
+    if (identityOf((await findManifest(objects, folder))?.manifest) !== identityOf(before?.manifest))
+      return undefined;
+    throw error;
+  }
 }
 
 /** A table that goes on being added to must know all of its inputs. */

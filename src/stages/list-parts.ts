@@ -1,11 +1,13 @@
 import { JobFailureError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { limits } from "../core/limits.js";
-import type { Part } from "../io/input.js";
+import type { ObjectStore } from "../core/object-store.js";
+import type { ListContext, Part } from "../io/input.js";
 import { storeDocument } from "../plan/documents.js";
 import type { PartsPage } from "../plan/input-plan.js";
 import { listContextOf } from "../plan/list-context.js";
 import type { Step } from "../plan/step.js";
+import type { Machine } from "../slice/machine.js";
 import type { SliceScope } from "../slice/scope.js";
 import { newInputsOf } from "../table/consumed-inputs.js";
 import { tableOf } from "../table/manifest.js";
@@ -29,7 +31,7 @@ export const NOTHING_LISTED: Listing = { source: 0, pages: [], count: 0 };
 
 /** Lists on until every source is done or the slice is due. An incremental job gets only its new files. */
 export async function listParts({ step, slice, machine }: SliceScope, before: Listing): Promise<Listing> {
-  const { job, settings, params } = step;
+  const { job } = step;
   const { scratch, clock } = slice;
   const pages = [...before.pages];
   let { source, cursor, count, skipped = 0 } = before;
@@ -39,14 +41,8 @@ export async function listParts({ step, slice, machine }: SliceScope, before: Li
 
   while (source < job.sources.length) {
     const context = listContextOf(job.name, step.allSourceLocations[source]!, {
-      resolveLocation: (location) => machine.resolveLocation(location, true),
-      partitionColumnsOf: async (folder: string) =>
-        (await tableOf(scratch.objects, folder))?.schema?.partitions,
-      params,
-      shards: settings.shards,
-      inputMode: settings.inputMode ?? "deep",
+      ...listingOptionsOf(step, machine, scratch.objects),
       mayBeEmpty,
-      objects: scratch.objects,
       signal: scratch.signal,
     });
     const { input, upstream } = job.sources[source]!;
@@ -74,6 +70,21 @@ export async function listParts({ step, slice, machine }: SliceScope, before: Li
     if (isDue) break;
   }
   return { source, cursor, pages, count, skipped };
+}
+
+export function listingOptionsOf(
+  { params, settings }: Step,
+  machine: Machine,
+  objects: ObjectStore,
+): Omit<ListContext, "location" | "signal"> {
+  return {
+    resolveLocation: (location) => machine.resolveLocation(location, true),
+    partitionColumnsOf: async (folder) => (await tableOf(objects, folder))?.schema?.partitions,
+    params,
+    shards: settings.shards,
+    inputMode: settings.inputMode ?? "deep",
+    objects,
+  };
 }
 
 function checked(step: Step, part: Part<unknown>): Part<unknown> {

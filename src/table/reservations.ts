@@ -32,11 +32,7 @@ export async function reserveFolder(
   { shares, givesWay }: { shares: boolean; givesWay: (holder: JobItem) => boolean },
 ): Promise<void> {
   const { job, ledger } = slice;
-  await Promise.all(
-    foldersAbove(folder).map(async (above) =>
-      checkFree(slice, folder, await ledger.get(keyOf(above)), givesWay),
-    ),
-  );
+  await checkUnreserved(slice, folder, givesWay, foldersAbove(folder));
   const key = keyOf(folder);
   await ledger.update<Reservation>(key, async (reservation) => {
     await checkFree(slice, folder, reservation, givesWay);
@@ -45,13 +41,25 @@ export async function reserveFolder(
   });
 }
 
+/** Throws as `reserveFolder` would for the reservations of these `places`, and reserves nothing. */
+export async function checkUnreserved(
+  asker: Pick<Slice, "job" | "ledger">,
+  folder: string,
+  givesWay: (holder: JobItem) => boolean,
+  places: readonly string[] = [folder, ...foldersAbove(folder)],
+): Promise<void> {
+  await Promise.all(
+    places.map(async (place) => checkFree(asker, folder, await asker.ledger.get(keyOf(place)), givesWay)),
+  );
+}
+
 export async function endReservation({ job, ledger }: Slice, folder: string): Promise<void> {
   const reservation = await ledger.get<Reservation>(keyOf(folder));
   if (reservation?.run === job.run) await ledger.delete(reservation);
 }
 
 async function checkFree(
-  { job, ledger }: Slice,
+  { job, ledger }: Pick<Slice, "job" | "ledger">,
   wanted: string,
   reservation: Reservation | undefined,
   givesWay: (holder: JobItem) => boolean,

@@ -5,8 +5,11 @@ import { ShardlineClient } from "../../src/api/client.js";
 import { apiRoutes } from "../../src/api/route-list.js";
 import { serve } from "../../src/api/serve.js";
 import { writeTokenFile } from "../../src/api/token.js";
+import { MemoryObjectStore } from "../../src/backends/memory/object-store.js";
 import { folderWith } from "../support/cli.js";
 import { listening, runnerOf, send, served } from "./support.js";
+
+const objects = new MemoryObjectStore();
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -52,7 +55,7 @@ describe("the local server", () => {
   });
 
   it("keeps its token as a header, in a file that only its owner can read, until it closes", async () => {
-    const { url, tokenFile, close } = await serve({ jobs: runnerOf().jobs, port: 0 });
+    const { url, tokenFile, close } = await serve({ jobs: runnerOf().jobs, objects, port: 0 });
     expect(statSync(tokenFile).mode & 0o777).toBe(0o600);
     const [name, value] = readFileSync(tokenFile, "utf8").trim().split(": ");
     expect((await send(url, "/jobs", { [name!]: value })).status).toBe(200);
@@ -62,7 +65,7 @@ describe("the local server", () => {
 
   it("says what to do when it can't write that file", async () => {
     vi.stubEnv("XDG_STATE_HOME", join(folderWith({ file: "" }), "file"));
-    await expect(serve({ jobs: runnerOf().jobs, port: 0 })).rejects.toThrow("Set XDG_STATE_HOME");
+    await expect(serve({ jobs: runnerOf().jobs, objects, port: 0 })).rejects.toThrow("Set XDG_STATE_HOME");
   });
 });
 
@@ -76,7 +79,7 @@ describe("the client of a local server", () => {
 
   it("goes on with a server that was started again after a crash", async () => {
     const { jobs } = runnerOf();
-    const first = await serve({ jobs, port: 0 });
+    const first = await serve({ jobs, objects, port: 0 });
     const client = new ShardlineClient({ url: first.dashboardUrl });
     const left = readFileSync(first.tokenFile);
     await client.list();

@@ -1,7 +1,10 @@
 import { describe, expect, it } from "vitest";
 import { ShardlineClient } from "../../src/api/client.js";
 import { serve } from "../../src/api/serve.js";
+import { MemoryObjectStore } from "../../src/backends/memory/object-store.js";
 import { listening, runnerOf, send, served } from "./support.js";
+
+const objects = new MemoryObjectStore();
 
 describe("the local server", () => {
   it("serves the page from loopback, under a policy that allows only its own files", async () => {
@@ -81,11 +84,11 @@ describe("the local server", () => {
 
   it("says when its port is taken, and frees it on closing", async () => {
     const { jobs } = runnerOf();
-    const first = await serve({ jobs, port: 0 });
+    const first = await serve({ jobs, objects, port: 0 });
     const port = Number(new URL(first.url).port);
     await fetch(first.url);
-    await expect(serve({ jobs, port })).rejects.toThrow(`Port ${port} is in use`);
+    await expect(serve({ jobs, objects, port })).rejects.toThrow(`Port ${port} is in use`);
     await first.close();
-    await (await serve({ jobs, port })).close();
+    await (await serve({ jobs, objects, port })).close();
   });
 });

@@ -8,6 +8,7 @@ import { createAdaptorServer } from "@hono/node-server";
 import { onTestFinished } from "vitest";
 import { z } from "zod";
 import { serve } from "../../src/api/serve.js";
+import { machineObjects } from "../../src/backends/local/machine-objects.js";
 import { defineJob, type Job, JobFailureError, MapOnlyMapper, text } from "../../src/index.js";
 import { catalogOf, createInProcessRunner, type InProcessOptions } from "../../src/runner/in-process.js";
 import type { JobService } from "../../src/service/job-service.js";
@@ -65,8 +66,8 @@ export function runnerOf(jobs: readonly Job[] = [obey], options: Partial<InProce
   return { ...runner, requestFor, run };
 }
 
-export async function served(jobs: JobService, port = 0) {
-  const server = await serve({ jobs, port });
+export async function served(jobs: JobService, port = 0, objects = machineObjects({})) {
+  const server = await serve({ jobs, objects, port });
   onTestFinished(() => server.close());
   return { ...server, token: new URL(server.dashboardUrl).searchParams.get("token")! };
 }

@@ -290,9 +290,11 @@ describe("a job that fails", () => {
     const { failures } = cloud.triggers[0]!;
     const before = failures.length;
     const request = await requestOn("obedient", "hang\n", once);
+    let looks = 0;
     // Set while the job is being planned, so that a slow machine can't make the planning time out instead.
     intercept = async ({ input }) => {
-      if (!request.input.endsWith(input.Key)) return undefined;
+      // The input is looked at once before there is a job, and then again by planning.
+      if (!request.input.endsWith(input.Key) || ++looks === 1) return undefined;
       intercept = undefined;
       await cloud.client.changeSettings(request.id, { sliceTimeoutSeconds: 8 });
       return undefined;
@@ -305,15 +307,21 @@ describe("a job that fails", () => {
     expect((await until(() => failures[before])).message).toContain("ended with 1");
   });
 
-  it("names the grant that it lacks", async () => {
+  it("is refused for a grant that it lacks, by name", async () => {
     const input = `${await cloud.aws.createBucket()}in/`;
-    const { id } = await cloud.client.start({ ...(await requestOn("wordcount", "")), input });
-    const { error } = await cloud.client.wait(id);
-    expect(error!.message).toMatch(/s3:ListBucket.*bucket\.grantRead\(runner\)/);
-    expect(cloud.denied.splice(0)).toMatchObject([
-      { action: "s3:GetObject", resource: expect.stringMatching(/in\/_shardline\/claim$/) },
-      { action: "s3:ListBucket" },
-    ]);
+    await expect(cloud.client.start({ ...(await requestOn("wordcount", "")), input })).rejects.toMatchObject({
+      field: "input",
+      message: expect.stringMatching(/s3:ListBucket.*start the job again.*bucket\.grantRead\(runner\)/),
+    });
+    expect(cloud.denied.splice(0)).toMatchObject([{ action: "s3:ListBucket" }]);
+  });
+
+  it("fails at planning for a wrong path, if no function is free to check the request", async () => {
+    intercept = async (call) =>
+      call.operation === "InvokeFunction" ? errorReply(call, 429, "TooManyRequestsException") : undefined;
+    const request = await requestOn("wordcount", "");
+    await cloud.client.start({ ...request, input: `${request.input}.gone` });
+    expect((await cloud.client.wait(request.id)).error).toMatchObject({ stage: "plan" });
   });
 
   it("names a secret that it may not read", async () => {
@@ -390,9 +398,9 @@ describe("the API", () => {
   });
 
   it.each([
-    ["grantRead", [true, false, false]],
-    ["grantStart", [true, true, false]],
-    ["grantControl", [true, true, true]],
+    ["grantRead", [true, false, false, false]],
+    ["grantStart", [true, true, true, false]],
+    ["grantControl", [true, true, true, true]],
   ])("lets a caller with %s do just that", async (grant, expected) => {
     const role = cloud.template.ofType("AWS::IAM::Role").find(({ id }) => id.startsWith(grant))!;
     const client = new ShardlineClient({
@@ -400,9 +408,12 @@ describe("the API", () => {
       credentials: { accessKeyId: role.id, secretAccessKey: "test" },
     });
     const errors = await Promise.all(
-      [client.status("GET"), client.start({ job: "unknown" }), client.cancel("GET")].map((call) =>
-        call.catch((error) => error),
-      ),
+      [
+        client.status("GET"),
+        client.outline("unknown"),
+        client.start({ job: "unknown" }),
+        client.cancel("GET"),
+      ].map((call) => call.catch((error) => error)),
     );
     // A RequestError comes from the function, so the gateway let that call through.
     expect(errors.map(({ name }) => name === "RequestError")).toEqual(expected);

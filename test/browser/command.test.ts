@@ -15,17 +15,16 @@ export default defineJob({ name: "shout", input: text(), mapper: Shout, output: 
 
 it("runs a job file from the page that `shardline serve` offers", async () => {
   const folder = folderWith({ "shout.ts": shout, "in/a.txt": "one\ntwo\n" });
-  const command = new CommandRun(folder, "serve --port 0 --json");
+  const command = new CommandRun(folder, "serve --port 0 --json", { HOME: join(folder, "home") });
   await until(() => command.stdout.endsWith("}\n"));
-  const { page, open, button } = await pageOn(command.json);
+  const { page, open, button, field } = await pageOn(command.json);
   await open("start");
-  await page.getByLabel("Job", { exact: true }).fill("shuot.ts");
-  await page.getByLabel("Input 1 location").fill("in");
-  await page.getByLabel("Output", { exact: true }).fill("out");
-  await button("Start").click();
-  await textOf(page.getByRole("alert")).toContain("shuot.ts");
-  await page.getByLabel("Job", { exact: true }).fill("shout.ts");
+  await field("Job").fill("shuot.ts");
+  await field("Input").fill("in");
+  await field("Output").fill("~/out");
+  await textOf(page.locator(".mistake")).toContain("shuot.ts doesn't exist");
+  await button("shout.ts").click();
   await button("Start").click();
   await textOf(page.getByRole("status")).toBe("Succeeded");
-  expect(outputText(join(folder, "out"))).toBe("ONE\nTWO\n");
+  expect(outputText(join(folder, "home", "out"))).toBe("ONE\nTWO\n");
 });

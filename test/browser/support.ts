@@ -3,6 +3,7 @@ import { delimiter, join } from "node:path";
 import axe from "axe-core";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { preflight } from "../../src/service/preflight.js";
 import { runnerOf, served } from "../api/support.js";
 
 function findChromium() {
@@ -26,8 +27,9 @@ afterAll(() => browser?.close());
 
 /** The real runner behind the real server, and a page on it. */
 export async function dashboard(...options: Parameters<typeof runnerOf>) {
-  const runner = runnerOf(...options);
-  return { ...runner, ...(await pageOn(await served(runner.jobs))) };
+  const [jobs, rest] = options;
+  const runner = runnerOf(jobs, { preflight, ...rest });
+  return { ...runner, ...(await pageOn(await served(runner.jobs, 0, runner.host.ports.objects))) };
 }
 
 /** The test fails if the page throws, breaks its content security policy, or asks anything of another origin. */
@@ -54,6 +56,7 @@ export async function pageOn({ url, dashboardUrl }: { url: string; dashboardUrl:
     requests,
     open: (route = "") => page.goto(`${page.url().startsWith(url) ? `${url}/` : dashboardUrl}#/${route}`),
     region: (name: string) => page.getByRole("region", { name, exact: true }),
+    field: (label: string) => page.getByLabel(label, { exact: true }),
     button: (name: string | RegExp) => page.getByRole("button", { name, exact: true }),
   };
 }

@@ -77,7 +77,7 @@ it("lets the dashboard reach jobs only through the HTTP API", () => {
   );
   // What it shares with the command is pure: those files import nothing but types.
   const isPure = (path: string) => imports.every(({ file, typeOnly }) => file !== path || typeOnly);
-  const isShared = (path: string) => /^src\/service\/status\//.test(path) && isPure(path);
+  const isShared = (path: string) => /^src\/service\//.test(path) && isPure(path);
   expect(
     outside.filter(
       ({ typeOnly, target }) => !typeOnly && !isShared(target) && !/^src\/(api|core)\//.test(target),

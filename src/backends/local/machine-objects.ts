@@ -1,8 +1,9 @@
 import { realpathSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { ObjectStore } from "../../core/object-store.js";
 import { MemoryObjectStore } from "../memory/object-store.js";
 import { RoutedObjectStore } from "../routed-object-store.js";
+import { absolutePath } from "./absolute-path.js";
 import { FileObjectStore, type FileObjectStoreOptions } from "./object-store.js";
 
 /** What a job on this machine can reach: files, S3 and this process's memory. */
@@ -23,7 +24,7 @@ export function resolveFiles(location: string): string {
   if (location.startsWith("s3://")) return location;
   if (/^[a-z][a-z0-9+.-]+:\/\//i.test(location))
     throw new Error(`${location} must be a path or an s3:// URL.`);
-  return withRealFolders(resolve(location));
+  return withRealFolders(absolutePath(location));
 }
 
 /** Two jobs must not reach one folder by two names. A link to a file keeps its name, which tells its format. */

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { Command } from "commander";
+import { absolutePath } from "../../backends/local/absolute-path.js";
 import { messageOf, RequestError } from "../../core/errors.js";
 import { packageFolder } from "../../job-files/package-folder.js";
 import { terminal } from "../display/terminal.js";
@@ -23,7 +24,7 @@ export const initCommand: Command = new Command("init")
   .argument("[folder]", "where to write it; files that are there already are kept", ".")
   .option("--json", "print one JSON document on stdout")
   .action(async (given: string, { json }: { json?: boolean }) => {
-    const folder = resolve(given);
+    const folder = absolutePath(given);
     const manifest = await projectManifest(folder);
     const { written, kept } = await copyTemplates(folder);
     await writeFile(join(folder, "package.json"), `${JSON.stringify(manifest, null, 2)}\n`);

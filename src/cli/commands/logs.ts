@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
-import { dirname, join, resolve, sep } from "node:path";
+import { dirname, join, sep } from "node:path";
 import type { Command } from "commander";
+import { absolutePath } from "../../backends/local/absolute-path.js";
 import { ShardlineError } from "../../core/errors.js";
 import type { JobService, LogEntry } from "../../service/job-service.js";
 import { type BackendOptions, backendCommand, withBackend } from "../backend.js";
@@ -59,8 +60,8 @@ async function fetchFile(
   { path, size }: LogFile,
   folder: string,
 ): Promise<void> {
-  const target = join(resolve(folder), path);
-  if (!target.startsWith(join(resolve(folder), sep))) {
+  const target = join(absolutePath(folder), path);
+  if (!target.startsWith(join(absolutePath(folder), sep))) {
     throw new ShardlineError(`The log file ${path} would land outside ${folder}.`);
   }
   async function* pieces(): AsyncGenerator<Uint8Array> {

@@ -1,8 +1,9 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { Command } from "commander";
 import { z } from "zod";
+import { absolutePath } from "../../backends/local/absolute-path.js";
 import { poolSize } from "../../backends/local/process-pool.js";
 import type { Estimate } from "../../runner/estimate/estimate-job.js";
 import { skips } from "../display/job-report.js";
@@ -32,7 +33,7 @@ export const planCommand: Command = addRequestOptions(
   const scratch = await mkdtemp(join(tmpdir(), "shardline-"));
   try {
     const { runUserCode = false, capacity } = options;
-    const estimate = await estimateJob(await snapshotJob(resolve(file), scratch), request, {
+    const estimate = await estimateJob(await snapshotJob(absolutePath(file, "job"), scratch), request, {
       runUserCode,
       capacity,
     });

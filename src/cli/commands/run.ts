@@ -19,9 +19,10 @@ export const runCommand: Command = addRequestOptions(
   return withBackend({ ...options, create: true }, async (backend) => {
     const { jobs, local } = backend;
     // In a deployment, a job that has stopped is left for a person to resume: a repeated call may be a retry.
-    const askedAt = Date.now();
-    const status = await (local ? local.start(request, { goOn: true }) : jobs.start(request));
-    if (status.endedAt !== undefined && Date.parse(status.endedAt) < askedAt) {
+    const { repeated, ...status } = await (local
+      ? local.start(request, { goOn: true })
+      : jobs.start(request));
+    if (repeated && status.endedAt !== undefined) {
       terminal.note(
         `Job ${status.id} had already ended, at ${status.endedAt}, so nothing was run. A new run takes a new --id.`,
       );

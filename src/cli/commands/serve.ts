@@ -1,5 +1,7 @@
 import type { Command } from "commander";
 import { z } from "zod";
+import { RoutedObjectStore } from "../../backends/routed-object-store.js";
+import type { ObjectStore } from "../../core/object-store.js";
 import { type BackendOptions, backendCommand, withBackend } from "../backend.js";
 import { terminal } from "../display/terminal.js";
 import { table } from "../display/text.js";
@@ -18,7 +20,9 @@ export const serveCommand: Command = backendCommand("serve")
   .action((options: BackendOptions & { port: number }) =>
     withBackend({ ...options, create: true }, async (backend) => {
       const { serve } = await import("../../api/serve.js");
-      const server = await serve({ jobs: backend.jobs, port: options.port });
+      const { machineObjects } = await import("../../backends/local/machine-objects.js");
+      const objects = backend.local ? machineObjects({}) : onlyS3(machineObjects({}));
+      const server = await serve({ jobs: backend.jobs, objects, port: options.port });
       let ids: string[] = [];
       const howToResume = (): string =>
         ids.map((id) => `To go on: ${backend.commandLine("resume", id)}`).join("\n");
@@ -43,3 +47,11 @@ export const serveCommand: Command = backendCommand("serve")
       terminal.note(howToResume());
     }),
   );
+
+/** A path in another server's job says nothing about the files of this machine. */
+function onlyS3(objects: ObjectStore): ObjectStore {
+  return new RoutedObjectStore((location) => {
+    if (location.startsWith("s3://")) return objects;
+    throw new Error("It is on the disk of the server that ran the job. Open that server's own dashboard.");
+  });
+}

@@ -39,6 +39,8 @@ export class LocalHost {
       sliceProcess: "own",
       isAbandoned: (jobId) => !new Runners(this.folder.runners).runsElsewhere(jobId),
       isUnattended,
+      preflight: async (host, request) =>
+        (await import("../../service/preflight.js")).preflight(host, request),
       maxMemoryBytes: poolMemoryBytes,
       resolveLocation: (location, isFiles) =>
         isFiles ? this.apartFromState(resolveFiles(location)) : location,

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { join, sep } from "node:path";
+import { absolutePath } from "../../backends/local/absolute-path.js";
 import type { ProcessPool } from "../../backends/local/process-pool.js";
 import { Runners } from "../../backends/local/runners.js";
 import type { StateFolder } from "../../backends/local/state-folder.js";
@@ -10,6 +11,8 @@ import type { JobSnapshot } from "../../job-files/snapshot-job.js";
 import type { Runner } from "../../runner/runner.js";
 import type {
   JobChange,
+  JobFilter,
+  JobOutline,
   JobService,
   JobStatus,
   JobSummary,
@@ -19,10 +22,13 @@ import type {
   PageRequest,
   RejectedRecord,
   ShardStatus,
+  StartedJob,
+  StartOptions,
   StartRequest,
 } from "../../service/job-service.js";
 import { LocalHost } from "./host.js";
 import { abandonDeadLeases, JobExecution, type Machine } from "./job-execution.js";
+import { findJobFiles } from "./job-files.js";
 
 type ResumeOptions = Parameters<JobService["resume"]>[1];
 
@@ -44,15 +50,38 @@ export class LocalJobs implements JobService {
     this.control = this.runnerWith(undefined);
   }
 
+  async catalog(): Promise<{ items: string[] }> {
+    const { jobs } = this.control;
+    const latestOfEach = new Map((await jobs.list()).items.reverse().map(({ name, id }) => [name, id]));
+    const ran = await Promise.all(
+      [...latestOfEach.values()].map(async (id) => (await jobs.status(id)).request.job),
+    );
+    const here = join(process.cwd(), sep);
+    const files = new Set([...(await findJobFiles(here)), ...ran.filter((file) => existsSync(file))]);
+    // "./" keeps a name that starts with "~" from meaning the home folder.
+    const spell = (file: string): string =>
+      file.startsWith(here) ? file.slice(here.length).replace(/^~/, "./~") : file;
+    return { items: [...files].map(spell).sort() };
+  }
+
+  async outline(job: string): Promise<JobOutline> {
+    const folder = this.newCodeFolder();
+    return this.snapshot(absolutePath(job, "job"), folder)
+      .then((code) => this.runnerWith(code).jobs.outline(job))
+      .finally(() => rm(folder, { recursive: true, force: true }));
+  }
+
   /** With `goOn`, a job that this same request started earlier is resumed, if it can be. */
-  start(request: StartRequest, { goOn = false } = {}): Promise<JobStatus> {
-    const job = resolve(request.job);
+  async start(
+    request: StartRequest,
+    { key, goOn }: StartOptions & { goOn?: boolean } = {},
+  ): Promise<StartedJob> {
+    const job = absolutePath(request.job, "job");
     return this.withSnapshotFolder(async (folder) => {
       const code = await this.snapshot(job, folder);
-      const askedAt = Date.now();
-      const status = await this.runnerWith(code).jobs.start({ ...request, job });
-      const isEarlier = Date.parse(status.createdAt) < askedAt;
-      if (goOn && isEarlier && !status.cleaned) return this.resumeWith(code, status.id);
+      const status = await this.runnerWith(code).jobs.start({ ...request, job }, { key });
+      if (goOn && status.repeated && !status.cleaned)
+        return { ...(await this.resumeWith(code, status.id)), repeated: true };
       if (!status.settled && !this.runOf(status.id)) this.startRun(status.id, code, { standBy: true });
       return status;
     });
@@ -62,7 +91,7 @@ export class LocalJobs implements JobService {
     return this.control.jobs.status(id);
   }
 
-  list(page?: PageRequest): Promise<Page<JobSummary>> {
+  list(page?: PageRequest & JobFilter): Promise<Page<JobSummary>> {
     return this.control.jobs.list(page);
   }
 
@@ -125,10 +154,6 @@ export class LocalJobs implements JobService {
     return [...this.runs.keys()].filter((id) => this.runOf(id));
   }
 
-  isStalled({ stalled }: JobSummary): boolean {
-    return stalled === true;
-  }
-
   /** Whether no process is running the job. */
   isUnattended(id: string): boolean {
     return !this.runOf(id) && !this.machine.runners.runsElsewhere(id);
@@ -178,13 +203,17 @@ export class LocalJobs implements JobService {
   }
 
   /** Gives `action` a new folder, which is removed once the job that it returns is no longer running here. */
-  private async withSnapshotFolder(action: (folder: string) => Promise<JobStatus>): Promise<JobStatus> {
-    const folder = join(this.machine.runners.enlist(), `code-${++this.snapshots}`);
+  private async withSnapshotFolder(action: (folder: string) => Promise<StartedJob>): Promise<StartedJob> {
+    const folder = this.newCodeFolder();
     const acting = action(folder);
     void Promise.allSettled([acting.then(({ id }) => this.runOf(id)?.finished)])
       .then(() => rm(folder, { recursive: true, force: true }))
       .catch((error) => this.machine.warn(messageOf(error)));
     return acting;
+  }
+
+  private newCodeFolder(): string {
+    return join(this.machine.runners.enlist(), `code-${++this.snapshots}`);
   }
 
   private runnerWith(code: JobSnapshot | undefined): Runner {

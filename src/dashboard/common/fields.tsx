@@ -9,12 +9,11 @@ interface FieldProps {
   readonly label: string;
   readonly hint?: string;
   readonly type?: "number";
-  readonly required?: boolean;
   readonly initial?: string | number;
   readonly error: CallError | undefined;
 }
 
-export function Field({ name, label, hint, type, required, initial, error }: FieldProps): VNode {
+export function Field({ name, label, hint, type, initial, error }: FieldProps): VNode {
   const id = useId();
   const input = useRef<HTMLInputElement>(null);
   const refused = error?.field === name;
@@ -31,7 +30,6 @@ export function Field({ name, label, hint, type, required, initial, error }: Fie
         ref={input}
         id={id}
         name={name}
-        required={required}
         defaultValue={String(initial ?? "")}
         spellcheck={false}
         aria-invalid={refused}

@@ -6,7 +6,9 @@ import { api } from "../common/api.js";
 import { formatDate } from "../common/format.js";
 import { usePolling, useTitle } from "../common/hooks.js";
 import { Alert, Badge, Labels } from "../common/parts.js";
+import { OutputCards } from "../output/output-cards.js";
 import { StagePanels } from "../shards/stage-panels.js";
+import { RunAgain } from "../start/run-again.js";
 import { Callouts } from "./callouts.js";
 import { Controls } from "./controls.js";
 import { CostCard, CountersCard, RequestCard, TimeCard } from "./figures.js";
@@ -51,6 +53,7 @@ export function JobPage({ id }: { id: string }): VNode {
             <code>{job.id}</code> · started {formatDate(job.createdAt)}
           </p>
         </div>
+        <RunAgain job={job} />
         <Controls job={job} onChange={changed} />
       </div>
       <Alert error={error} />
@@ -61,6 +64,7 @@ export function JobPage({ id }: { id: string }): VNode {
           <StageList job={job} selected={stage} onSelect={setChosenStage} />
         </div>
         <div class="main-area stack">
+          <OutputCards job={job} />
           {stage && <StagePanels key={stage.id} job={job} stage={stage} />}
           <RejectsCard job={job} />
           <LogCard job={job} />

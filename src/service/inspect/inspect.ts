@@ -24,6 +24,7 @@ const MOST_FILES = 100_000;
 /** Columns that no manifest gives are taken from this many rows of this many files, spread over the listing. */
 const SAMPLED_FILES = 5;
 const SAMPLED_ROWS = 200;
+const NAMED_FILES = 100;
 
 /** What lies at a location. It is all JSON. */
 export interface Inspection {
@@ -39,6 +40,8 @@ export interface Inspection {
   readonly bytes: number;
   /** False if there were too many files to list, so that the figures are those of the first ones. */
   readonly isComplete: boolean;
+  /** Up to 100. A name is relative to `folder`, if there is one. */
+  readonly firstFiles: readonly { readonly name: string; readonly bytes: number }[];
   /** From the manifest, if the location is a job's output. */
   readonly writtenBy: { readonly job: string; readonly records: number } | null;
   /** Those inside the files, typed in the words of Parquet's `types` option. */
@@ -114,6 +117,9 @@ export async function inspectLocation(
     files: files.length,
     bytes: files.reduce((total, { spec }) => total + spec.size, 0),
     isComplete,
+    firstFiles: files
+      .slice(0, NAMED_FILES)
+      .map(({ name, spec }) => ({ name: name.slice(folder?.length), bytes: spec.size })),
     writtenBy: manifest ? { job: manifest.job, records: manifest.records } : null,
     columns: found.filter(({ name }) => !partitionBy.some((column) => column.name === name)),
     areColumnsSampled,

@@ -25,6 +25,11 @@ export function readCall({ method, url, headers }: IncomingMessage, body: Buffer
     /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)/.exec(headers.authorization ?? "") ?? [];
   const common = { service, caller, headers, requestBytes: body.length };
   if (service === "lambda") {
+    const invoked = /functions\/([^/]+)\/invocations/.exec(url!)?.[1];
+    if (invoked) {
+      const input = { FunctionName: decodeURIComponent(invoked), Payload: JSON.parse(String(body)) };
+      return { ...common, operation: "InvokeFunction", input };
+    }
     const UUID = /event-source-mappings\/([^/?]+)/.exec(url!)?.[1];
     const operation = UUID
       ? `${method === "PUT" ? "Update" : "Get"}EventSourceMapping`

@@ -79,6 +79,7 @@ export async function deploy(options: DeployOptions) {
     if (call.operation === "SendMessageBatch") for (const trigger of triggers) trigger.noteSend(call);
     const verdict = await options.proxy?.intercept?.(call, forward);
     if (verdict) return verdict;
+    if (call.operation === "InvokeFunction") return invoke(call);
     if (call.service === "lambda") return account.answer(call, triggers);
     if (call.service === "states") return stepFunctions.answer(call);
     if (call.operation === "PutEvents") return putEvents(call);
@@ -89,6 +90,16 @@ export async function deploy(options: DeployOptions) {
       return;
     const reply = await forward();
     return reply.status === 404 ? errorReply(call, 403, "AccessDenied") : reply;
+  }
+
+  function invoke({ input }: AwsCall): Promise<Reply> {
+    return functionAt(input.FunctionName)
+      .invoke<object>(input.Payload)
+      .then(jsonReply, ({ name, message }) =>
+        name === "TooManyRequestsException"
+          ? jsonReply({ __type: name, message }, 429)
+          : { ...jsonReply({ errorMessage: message }), headers: { "x-amz-function-error": "Unhandled" } },
+      );
   }
 
   function putEvents({ input }: AwsCall) {

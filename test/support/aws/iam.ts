@@ -75,6 +75,7 @@ export function needsOf({ service, operation, input }: AwsCall): Need[] {
         context: { "events:source": entry.Source },
       }));
     case "lambda":
+      if (input.FunctionName) return [{ action, resource: `arn:${input.FunctionName}` }];
       return [{ action, resource: input.UUID ? arnOf("lambda", `event-source-mapping:${input.UUID}`) : "*" }];
     case "secretsmanager":
       return [{ action, resource: input.SecretId }];
