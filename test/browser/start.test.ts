@@ -125,6 +125,23 @@ describe("the start form", () => {
     expect((await jobs.list()).items).toHaveLength(2);
   });
 
+  it("doesn't start a job whose fields haven't been seen, and can undo a clearing", async () => {
+    const { page, open, button, field, requestFor, jobs } = await dashboard();
+    const { input, output } = await requestFor(["a"]);
+    await open("start");
+    await field("Input").fill(input);
+    await field("Output").fill(output);
+    await field("Job").fill("obey");
+    await field("Job").press("Enter");
+    await mistakesOn(page).toEqual({ job: expect.stringContaining("other fields") });
+    expect((await jobs.list()).items).toEqual([]);
+    await button("Clear the form").click();
+    await eventually(() => field("Output").inputValue()).toBe("");
+    await button("Undo the clearing").click();
+    await button("Start").click();
+    await textOf(page.getByRole("status")).toBe("Succeeded");
+  });
+
   it("refuses a used id, even with the request that it was used for", async () => {
     const { page, jobs, wait, button, field, request } = await filledForm();
     await wait((await jobs.start({ ...request, id: "used", params: { times: "3" } })).id);

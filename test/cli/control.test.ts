@@ -108,7 +108,9 @@ describe("with no runner alive", () => {
     expect((await shardline(folder, "status j")).stdout).toMatch(
       /No process is running.*shardline resume j/s,
     );
-    expect((await shardline(folder, "list")).stdout).toMatch(/^j +copy +stalled +map/m);
+    expect((await shardline(folder, "list --status stalled --name COP --since 1h")).stdout).toMatch(
+      /^j +copy +stalled +map/m,
+    );
     expect((await shardline(folder, "status j --wait")).code).toBe(1);
 
     expect((await shardline(folder, "cancel j --json")).json).toMatchObject({

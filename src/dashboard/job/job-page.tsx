@@ -64,8 +64,8 @@ export function JobPage({ id }: { id: string }): VNode {
           <StageList job={job} selected={stage} onSelect={setChosenStage} />
         </div>
         <div class="main-area stack">
-          <OutputCards job={job} />
           {stage && <StagePanels key={stage.id} job={job} stage={stage} />}
+          <OutputCards job={job} />
           <RejectsCard job={job} />
           <LogCard job={job} />
           <RequestCard request={job.request} />

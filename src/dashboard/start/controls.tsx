@@ -8,6 +8,8 @@ export interface FormState {
   readonly change: ChangeDraft;
   /** What to say beside each control that has a mistake, by the control's name. */
   readonly mistakes: ReadonlyMap<string, ComponentChildren>;
+  /** Drops the mistakes of these controls. */
+  forget(isStale: (name: string) => boolean): void;
 }
 
 export const FormContext = createContext<FormState | undefined>(undefined);
@@ -59,7 +61,7 @@ export function TextField({ name, label, hint, fallback, choices, isNumber, requ
       <label for={attributes.id}>{label}</label>
       {choices ? (
         <select {...shared}>
-          <option value="">{fallback ? `Default: ${fallback}` : required ? "Choose…" : "Default"}</option>
+          <option value="">{fallback ? `Default: ${fallback}` : required ? "Choose…" : "Not set"}</option>
           {[...new Set([...choices, value])].filter(Boolean).map((choice) => (
             <option key={choice} value={choice}>
               {choice}
@@ -96,7 +98,7 @@ export function Switch({ name, label, hint, fallback }: ControlProps & { fallbac
 
 /** The locations of one input of files, a row for each. */
 export function Locations({ name, label, hint, isFiles }: ControlProps & { isFiles: boolean }): VNode {
-  const { draft, change } = useForm();
+  const { draft, change, forget } = useForm();
   const rows = draft.rows[name]?.length ? draft.rows[name] : [""];
   const fieldset = useRef<HTMLFieldSetElement>(null);
   const toFocus = useRef<number | undefined>(undefined);
@@ -108,6 +110,11 @@ export function Locations({ name, label, hint, isFiles }: ControlProps & { isFil
     toFocus.current = focused;
     change((old) => ({ ...old, rows: { ...old.rows, [name]: changed } }));
   };
+  const remove = (row: number): void => {
+    // The rows below move up, away from their mistakes.
+    forget((control) => rows.some((_, other) => other >= row && control === `${name}[${other}]`));
+    set(rows.toSpliced(row, 1), Math.max(row - 1, 0));
+  };
   return (
     <fieldset class="field" ref={fieldset}>
       <legend>{label}</legend>
@@ -118,7 +125,7 @@ export function Locations({ name, label, hint, isFiles }: ControlProps & { isFil
           label={rows.length > 1 ? `${label}, location ${row + 1}` : label}
           value={location}
           onInput={(text) => set(rows.with(row, text))}
-          onRemove={rows.length > 1 ? () => set(rows.toSpliced(row, 1), Math.max(row - 1, 0)) : undefined}
+          onRemove={rows.length > 1 ? () => remove(row) : undefined}
         />
       ))}
       <small>

@@ -1,11 +1,14 @@
 import { useState } from "preact/hooks";
 import type { JsonObject } from "../../core/json.js";
+import type { JobOutline } from "../../service/job-service.js";
 
 /** All that has been typed into the form. Fields go by their paths in a request, such as "params.top". */
 export interface Draft {
   readonly values: Readonly<Record<string, string>>;
   /** The rows of each input's locations. */
   readonly rows: Readonly<Record<string, readonly string[]>>;
+  /** The job whose fields are shown. */
+  readonly outline?: JobOutline;
   /** The parameters of the job that is run again. Their text alone doesn't tell 5 from "5". */
   readonly copied?: JsonObject;
   /** The key of a start that may have made a job. Until that is known, each Start sends it again. */

@@ -45,14 +45,30 @@ export function chosenMode({ values }: Draft, { modes, settings }: JobOutline): 
   return modes.find((mode) => mode === values.mode) ?? modeOf(settings);
 }
 
-/** The fields that hold something, and that this job doesn't have. */
-export function unusedFields(draft: Draft, outline: JobOutline): string[] {
-  const used = [
+function fieldsOf(draft: Draft, outline: JobOutline): string[] {
+  return [
     ...outline.inputs.map(inputField),
     ...(takesOutput(outline) ? ["output"] : []),
-    ...outline.outputs.map(({ name }) => `outputs.${name}`),
+    ...outline.outputs.flatMap(({ name }) => (name === undefined ? [] : `outputs.${name}`)),
     ...paramNames(draft, outline).map((name) => `params.${name}`),
   ];
+}
+
+/** Whether the form, as it is shown, has this job's fields and says truly what it will do to the output. */
+export function isShown(draft: Draft, outline: JobOutline): boolean {
+  const look = (one: JobOutline): string =>
+    JSON.stringify([
+      fieldsOf(draft, one),
+      chosenMode(draft, one),
+      one.settings.takeOver,
+      one.settings.dryRun,
+    ]);
+  return look(outline) === look(draft.outline ?? usualOutline);
+}
+
+/** The fields that hold something, and that this job doesn't have. */
+export function unusedFields(draft: Draft, outline: JobOutline): string[] {
+  const used = fieldsOf(draft, outline);
   return Object.entries({ ...draft.values, ...draft.rows })
     .filter(([field, typed]) => /^(input|output|params)/.test(field) && [typed].flat().some(Boolean))
     .map(([field]) => field)
@@ -134,6 +150,7 @@ export function draftOf({ request, overrides }: JobStatus, outline: JobOutline):
       values.flatMap(([field, value]) => (value === undefined ? [] : [[field, asText(value)]])),
     ),
     rows: Object.fromEntries(rows.map(([field, locations]) => [field, [locations].flat()])),
+    outline,
     copied: params,
   };
 }

@@ -10,7 +10,7 @@ import { type ChangeDraft, type Draft, emptyDraft, useDraft } from "./draft.js";
 import { JobChoice } from "./job-choice.js";
 import { JobFields } from "./job-fields.js";
 import { focusMistake, placeMistakes } from "./mistakes.js";
-import { draftOf, requestOf, unusedFields, usualOutline } from "./request.js";
+import { draftOf, isShown, requestOf, usualOutline } from "./request.js";
 
 /** `from` is the id of a job to run again. */
 export function StartPage({ from }: { from: string | undefined }): VNode {
@@ -50,7 +50,7 @@ function StartForm({ draft, change }: { draft: Draft; change: ChangeDraft }): VN
   const { busy, run } = useAction();
   const [mistakes, setMistakes] = useState<Mistakes>(new Map());
   const [refusals, setRefusals] = useState(0);
-  const [shown, setShown] = useState<{ job: string; outline: JobOutline }>();
+  const [cleared, setCleared] = useState<Draft>();
   const wanted = useRef("");
   useLayoutEffect(() => focusMistake(form.current!), [refusals]);
 
@@ -62,11 +62,12 @@ function StartForm({ draft, change }: { draft: Draft; change: ChangeDraft }): VN
   const readOutline = async (job: string): Promise<JobOutline> => {
     wanted.current = job;
     const outline = await api.outline(job);
-    if (wanted.current === job) setShown({ job, outline });
+    if (wanted.current === job) change((old) => ({ ...old, outline }));
     return outline;
   };
   const choose = (text: string): void => {
     const job = text.trim();
+    setCleared(undefined);
     setMistakes(new Map());
     if (job)
       readOutline(job).catch((error) => wanted.current === job && form.current && setMistakes(placed(error)));
@@ -78,8 +79,7 @@ function StartForm({ draft, change }: { draft: Draft; change: ChangeDraft }): VN
     if (!job) return new Map([["job", "Choose a job."]]);
     // Read again, since its file may have been mended since the last try.
     const outline = await readOutline(job);
-    const seen = shown?.outline ?? usualOutline;
-    if (unusedFields(draft, outline).some((field) => !shown || !unusedFields(draft, seen).includes(field)))
+    if (!isShown(draft, outline))
       return new Map([
         ["job", "This job has other fields than those that were shown. Check them, then start it."],
       ]);
@@ -112,22 +112,24 @@ function StartForm({ draft, change }: { draft: Draft; change: ChangeDraft }): VN
       if (found) refuse(found);
     });
   };
-  const mend = ({ target }: Event): void => {
-    const { name } = target as HTMLInputElement;
-    setMistakes((old) => new Map([...old].filter(([field]) => field !== name || !field)));
+  const forget = (isStale: (name: string) => boolean): void =>
+    setMistakes((old) => new Map([...old].filter(([name]) => !name || !isStale(name))));
+  const edited = ({ target }: Event): void => {
+    forget((name) => name === (target as HTMLInputElement).name);
+    setCleared(undefined);
   };
-  const clear = (): void => {
-    change(() => emptyDraft);
-    wanted.current = "";
-    setShown(undefined);
+  const clearOrUndo = (): void => {
+    change(({ startKey }) => ({ ...(cleared ?? emptyDraft), startKey }));
+    setCleared(cleared ? undefined : draft);
     setMistakes(new Map());
+    wanted.current = "";
   };
 
   return (
-    <form class="card" ref={form} onSubmit={submit} onInput={mend} autocomplete="off">
-      <FormContext.Provider value={{ draft, change, mistakes }}>
+    <form class="card" ref={form} onSubmit={submit} onInput={edited} autocomplete="off">
+      <FormContext.Provider value={{ draft, change, mistakes, forget }}>
         <JobChoice onChosen={choose} />
-        <JobFields outline={shown?.outline ?? usualOutline} />
+        <JobFields outline={draft.outline ?? usualOutline} />
       </FormContext.Provider>
       {mistakes.has("") && (
         <p class="callout failed" role="alert" tabIndex={-1}>
@@ -135,8 +137,8 @@ function StartForm({ draft, change }: { draft: Draft; change: ChangeDraft }): VN
         </p>
       )}
       <div class="buttons">
-        <button type="button" onClick={clear}>
-          Clear the form
+        <button type="button" class="apart" onClick={clearOrUndo}>
+          {cleared ? "Undo the clearing" : "Clear the form"}
         </button>
         <button type="submit" class="primary" aria-disabled={busy}>
           Start
