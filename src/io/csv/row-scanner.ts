@@ -46,16 +46,19 @@ export class RowScanner {
   private nextCr = -1;
   /** As long as the last plain row, and so most likely the next. Filling a copy never changes its layout. */
   private blank: Cell[] = [""];
+  private readonly dialect: Dialect;
   private readonly hasCr: boolean;
   /** Whether unquoted cells can be taken just as they stand. */
   private readonly isPlain: boolean;
 
   constructor(
     private readonly text: string,
-    private readonly dialect: Dialect,
+    { delimiter, padded, quote, escape: mark, comment, nulls }: Dialect,
   ) {
+    // Dialects that were made by spreading have other layouts, and V8 would compile `next` again for each.
+    this.dialect = { delimiter, padded, quote, escape: mark, comment, nulls };
     this.hasCr = text.includes("\r");
-    this.isPlain = !dialect.padded && dialect.nulls === undefined;
+    this.isPlain = !padded && nulls === undefined;
   }
 
   /** Whether text is left. After `next` has returned nothing, that means it ends inside a cell. */

@@ -6,7 +6,8 @@ import { LeafReader, type PagePlace, type Stretch } from "./leaf-reader.js";
 import { WholePages } from "./whole-pages.js";
 
 /** Few enough rows, and bytes of them, that their records are garbage before the young generation fills. */
-const BATCH_ROWS = 512;
+const BATCH_ROWS = { least: 512, most: 2048 };
+const BATCH_VALUES = 8192;
 const BATCH_BYTES = 8 * 1024 * 1024;
 const DECODED_VALUE_BYTES = 16;
 /** In a smaller row group, reading on from a row starts at the group's first pages, which keeps positions small. */
@@ -68,7 +69,12 @@ export class GroupReader {
       (sum, chunk) => sum + chunk.rawBytes + chunk.count * DECODED_VALUE_BYTES,
       1,
     );
-    this.batchRows = Math.min(Math.ceil((group.rows * BATCH_BYTES) / decodedBytes), BATCH_ROWS);
+    const byValues = Math.max(Math.ceil(BATCH_VALUES / leaves.length), BATCH_ROWS.least);
+    this.batchRows = Math.min(
+      Math.ceil((group.rows * BATCH_BYTES) / decodedBytes),
+      byValues,
+      BATCH_ROWS.most,
+    );
     this.isSeekable = decodedBytes > SEEKABLE_BYTES;
     this.row = from?.row ?? 0;
     this.hasSought = this.row === 0;
