@@ -12,8 +12,6 @@ import { describeSchema, type JsonSchema } from "./schema-fields.js";
 /** Reads ranges of files in one format, adds the fields of their partition folders, and applies the schema. */
 export class FileReader<T> extends InputReader<T, FileSpec, FilePosition> {
   override readonly readAhead = 16;
-  /** A sample opens each file many times over. */
-  private sampled: InputFile | undefined;
   private shape: JsonSchema | undefined;
 
   constructor(
@@ -29,10 +27,8 @@ export class FileReader<T> extends InputReader<T, FileSpec, FilePosition> {
     position: FilePosition | undefined,
   ): AsyncGenerator<Batch<T, FilePosition>> {
     const { anyBytes = false, indexed = false } = this.definition;
-    const options = { position, anyBytes, indexed, previous: this.sampled };
-    const file = await InputFile.open(this.context, range, options);
+    const file = await InputFile.open(this.context, range, { position, anyBytes, indexed });
     if (!file) return;
-    if (file.sampling) this.sampled = file;
     try {
       const fields = this.folderFieldsOf(range.part.spec);
       for await (const read of this.definition.read(file, position, range.described)) {

@@ -63,7 +63,7 @@ export interface ReadContext {
   readonly lockInput: boolean;
   /** Whether such a file counts as unchanged if it has kept its size. */
   readonly acceptTouchedInput?: boolean;
-  /** Only a few records are wanted, to choose range boundaries, so finding a range's exact start needn't be sure. */
+  /** Only the first few records are wanted, so little should be fetched ahead. */
   readonly sampling?: boolean;
   readonly objects: ObjectStore;
   /** Fires when the slice is over or out of time. */

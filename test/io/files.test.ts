@@ -66,12 +66,6 @@ describe("reading ahead", () => {
     expect(seen).toMatchObject({ reads: 2, mostInFlight: 2, inFlight: 0 });
   });
 
-  it("takes one read for each probe of a sample, and one for the top of the file", async () => {
-    const { seen, batches } = await slowFile(true);
-    for (let probe = 0; probe < 10; probe++) for await (const _ of batches(probe * MB, 20 * MB)) break;
-    expect(seen.reads).toBe(10);
-  });
-
   it("finds a range's first record in the bytes that it fetched beside the head", async () => {
     const { seen, batches } = await slowFile();
     let count = 0;

@@ -74,7 +74,7 @@ export async function* readCsv(
       ...(preamble.length > 0 && { header: preamble }),
     }),
   };
-  if (titleLines > 0 && file.start === 0 && !position && !file.sampling)
+  if (titleLines > 0 && file.start === 0 && !position)
     yield { records: [], titleLines, positionAt: () => syntax.first };
   yield* readBlocks(file, syntax, position);
 }

@@ -57,11 +57,7 @@ export async function seekRow(table: Table): Promise<number> {
     if (isQuiet && table.seemsUnquoted && line - from >= QUIET_BYTES) return line;
     const [guess, other] = possible;
     if (!guess) return file.end;
-    if (other && other.inQuotes !== guess.inQuotes) {
-      // A sample has thousands of ranges, and a cell longer than this could only skew it.
-      if (file.sampling && look >= QUIET_BYTES) return line;
-      continue;
-    }
+    if (other && other.inQuotes !== guess.inQuotes) continue;
     return guess.inQuotes ? endOfRow(table, line) : line;
   }
 }

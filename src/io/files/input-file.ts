@@ -22,8 +22,6 @@ export interface OpenOptions {
   readonly anyBytes: boolean;
   /** Whether the format has an index that says where a range's records lie. */
   readonly indexed: boolean;
-  /** The file that was opened last. If it is the same one, its first bytes aren't fetched again. */
-  readonly previous: InputFile | undefined;
 }
 
 /** One range of one file, pinned to the version that planning saw. Offsets count unpacked bytes. */
@@ -56,7 +54,7 @@ export class InputFile {
   static async open(
     context: ReadContext,
     planned: PartRange<FileSpec>,
-    { position, anyBytes, indexed, previous }: OpenOptions,
+    { position, anyBytes, indexed }: OpenOptions,
   ): Promise<InputFile | undefined> {
     const range = await repinIfTouched(context, planned);
     const { name: location, spec } = range.part;
@@ -73,8 +71,7 @@ export class InputFile {
     const read: ReadRange = (start, end, signal) => readPinned(context, range, start, end, signal);
     const whole = !position && range.start === 0 && range.end >= size && size <= SMALL_FILE_BYTES;
     const headEnd = whole ? SMALL_FILE_BYTES : FIRST_READ_BYTES;
-    const isKnown = context.lockInput && previous?.range.part === range.part;
-    const reading = isKnown ? Promise.resolve(previous.head) : read(0, headEnd, context.signal);
+    const reading = read(0, headEnd, context.signal);
     const ahead = new ReadAhead(read, size, { end: headEnd, bytes: reading }, context.signal);
 
     // A range that has taken more than one slice may be going slowly, and then most of a large read is wasted.
@@ -113,10 +110,6 @@ export class InputFile {
   /** The fields that its records get from partition folders, so that the file itself needn't have them. */
   get folderFields(): string[] {
     return Object.keys(partitionOf(this.range.part.spec.partition?.folder ?? ""));
-  }
-
-  get sampling(): boolean {
-    return this.context.sampling === true;
   }
 
   /** Bytes as stored. */

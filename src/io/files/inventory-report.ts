@@ -29,7 +29,7 @@ export async function readReport(
 ): Promise<{ rows: InventoryRow[]; position?: string }> {
   const from = saved === undefined ? undefined : restorePosition(saved);
   const range = { part: { name: location, spec: { size, version } }, start: 0, end: size };
-  const options = { position: from, anyBytes: false, indexed: !columns, previous: undefined };
+  const options = { position: from, anyBytes: false, indexed: !columns };
   const file = await InputFile.open({ objects, signal, lockInput: true } as ReadContext, range, options);
   const rows: InventoryRow[] = [];
   if (!file) return { rows };

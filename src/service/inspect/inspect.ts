@@ -175,7 +175,7 @@ async function opened<T>(
   part: File,
   use: (file: InputFile) => Promise<T>,
 ): Promise<T | undefined> {
-  const options = { position: undefined, anyBytes: false, indexed: true, previous: undefined };
+  const options = { position: undefined, anyBytes: false, indexed: true };
   const file = await InputFile.open(context, { part, start: 0, end: part.spec.size }, options);
   try {
     return file && (await use(file));

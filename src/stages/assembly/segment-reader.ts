@@ -59,7 +59,6 @@ export class SegmentReader {
       position: undefined,
       anyBytes: true,
       indexed: true,
-      previous: undefined,
     });
   }
 
