@@ -6,9 +6,10 @@ import { LeafReader, type PagePlace, type Stretch } from "./leaf-reader.js";
 import { WholePages } from "./whole-pages.js";
 
 /** Few enough rows, and bytes of them, that their records are garbage before the young generation fills. */
-const BATCH_ROWS = { least: 512, most: 2048 };
-const BATCH_VALUES = 8192;
+const BATCH_ROWS = 512;
 const BATCH_BYTES = 8 * 1024 * 1024;
+/** Narrow rows come in longer batches, up to both of these, or passing each batch on would cost more than its rows. */
+const NARROW_BATCH = { rows: 2048, bytes: 192 * 1024 };
 const DECODED_VALUE_BYTES = 16;
 /** In a smaller row group, reading on from a row starts at the group's first pages, which keeps positions small. */
 const SEEKABLE_BYTES = 4 * 1024 * 1024;
@@ -69,11 +70,10 @@ export class GroupReader {
       (sum, chunk) => sum + chunk.rawBytes + chunk.count * DECODED_VALUE_BYTES,
       1,
     );
-    const byValues = Math.max(Math.ceil(BATCH_VALUES / leaves.length), BATCH_ROWS.least);
-    this.batchRows = Math.min(
-      Math.ceil((group.rows * BATCH_BYTES) / decodedBytes),
-      byValues,
-      BATCH_ROWS.most,
+    const rowsIn = (bytes: number): number => Math.ceil((group.rows * bytes) / decodedBytes);
+    this.batchRows = Math.max(
+      Math.min(rowsIn(BATCH_BYTES), BATCH_ROWS),
+      Math.min(rowsIn(NARROW_BATCH.bytes), NARROW_BATCH.rows),
     );
     this.isSeekable = decodedBytes > SEEKABLE_BYTES;
     this.row = from?.row ?? 0;
