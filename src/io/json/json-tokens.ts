@@ -10,6 +10,8 @@ const NULL = wordOf("null");
 
 /** From this length on, V8 makes a substring a view that keeps the whole text alive. */
 const SHORTEST_VIEW = 13;
+/** Longer text that isn't ASCII is decoded faster with the rest of its block. */
+const LONGEST_DECODED_BYTES = 300;
 /** A double holds any integer of this many digits, so dividing it by a power of ten rounds only once. */
 const EXACT_DIGITS = 15;
 const POWERS_OF_TEN = Float64Array.from({ length: EXACT_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
@@ -127,7 +129,9 @@ export class JsonTokens {
     }
     if (end >= this.end) return undefined;
     this.at = end + 1;
-    if (!hasEscapes && (highBits & 0x80808080) === 0) return this.ascii(start, end);
+    const isAscii = (highBits & 0x80808080) === 0;
+    if (isAscii && !hasEscapes) return this.ascii(start, end);
+    if (!isAscii && end - start > LONGEST_DECODED_BYTES) return undefined;
     const text = hasEscapes ? this.bytes.utf8Slice(start - 1, end + 1) : this.bytes.utf8Slice(start, end);
     // It may stand for bytes that aren't UTF-8.
     if (text.includes("\uFFFD")) return undefined;
