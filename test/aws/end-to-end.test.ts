@@ -294,7 +294,7 @@ describe("a job that fails", () => {
     // Set while the job is being planned, so that a slow machine can't make the planning time out instead.
     intercept = async ({ input }) => {
       // The input is looked at once before there is a job, and then again by planning.
-      if (!request.input.endsWith(input.Key) || ++looks === 1) return undefined;
+      if (!String(input.Key).endsWith("in.txt") || ++looks === 1) return undefined;
       intercept = undefined;
       await cloud.client.changeSettings(request.id, { sliceTimeoutSeconds: 8 });
       return undefined;

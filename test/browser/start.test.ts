@@ -188,7 +188,6 @@ describe("the start form", () => {
     await field("Output dropped").fill("");
     await field("top").fill("5");
     await field("region").selectOption("us");
-    await page.getByText("More options").click();
     await field("Map shards").fill("2");
     await button("Start").click();
     await textOf(page.getByRole("status")).toBe("Succeeded");

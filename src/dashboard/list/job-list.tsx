@@ -133,7 +133,10 @@ function JobRow({ job }: { job: JobSummary }): VNode {
         </a>
       </th>
       <td>
-        <Badge status={stateOf(job)} /> <Labels job={job} />
+        <div class="state-cell">
+          <Badge status={stateOf(job)} />
+          <Labels job={job} />
+        </div>
       </td>
       <td>
         <div class="progress-cell">

@@ -1,4 +1,4 @@
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useId, useState } from "preact/hooks";
 import type { Settings } from "../../job/settings.js";
 import type { JobOutline, ParamOutline } from "../../service/job-service.js";
@@ -43,23 +43,31 @@ export function JobFields({ outline }: Props): VNode {
       {outline.modes.length > 0 && <Modes outline={outline} />}
       <Params outline={outline} />
       {settings(["dryRun"])}
-      <details>
-        <summary>More options</summary>
-        <div class="columns">
-          <TextField name="id" label="Id" hint="One that no job has. By default, a new one." />
-          <TextField
-            name="rejected"
-            label={REJECTED_LABEL}
-            hint="A folder. By default, _rejected/ in the output."
-          />
-          {settings(rest)}
-        </div>
-      </details>
-      <details>
-        <summary>Tuning</summary>
-        <div class="columns">{settings(tuning)}</div>
-      </details>
+      <Folded title="More options" fields={["id", "rejected", ...rest]}>
+        <TextField name="id" label="Id" hint="One that no job has. By default, a new one." />
+        <TextField
+          name="rejected"
+          label={REJECTED_LABEL}
+          hint="A folder. By default, _rejected/ in the output."
+        />
+        {settings(rest)}
+      </Folded>
+      <Folded title="Tuning" fields={tuning}>
+        {settings(tuning)}
+      </Folded>
     </>
+  );
+}
+
+/** It starts open if it holds something, so that a `limit` from an earlier run isn't sent unseen. */
+function Folded(props: { title: string; fields: readonly string[]; children: ComponentChildren }): VNode {
+  const { values } = useForm().draft;
+  const [isOpen] = useState(props.fields.some((name) => values[name] || values[`settings.${name}`]));
+  return (
+    <details open={isOpen}>
+      <summary>{props.title}</summary>
+      <div class="columns">{props.children}</div>
+    </details>
   );
 }
 
