@@ -92,7 +92,7 @@ describe("a job's page", () => {
     await jobs.changeSettings(id, { maxBadRecords: 9 });
     await page.getByLabel("Records a second").fill("0");
     await button("Apply").click();
-    await textOf(page.getByRole("dialog").getByRole("alert")).toContain("recordsPerSecond");
+    await textOf(page.getByRole("dialog").getByRole("alert")).toBe("Enter more than 0.");
     await page.getByLabel("Records a second").fill("2.5");
     await page.getByLabel("Shards at once").fill("");
     await button("Apply").click();

@@ -6,6 +6,7 @@ import { api, type CallError } from "../common/api.js";
 import { Field, limitFields, numberOf, textOf } from "../common/fields.js";
 import { useAction } from "../common/hooks.js";
 import { Alert } from "../common/parts.js";
+import { inFormWords } from "../start/words.js";
 
 interface ControlsProps {
   readonly job: JobStatus;
@@ -180,7 +181,7 @@ function Dialog({ title, verb, danger, children, submit, onChange, onClose }: Di
       <form onSubmit={onSubmit}>
         <h2 id={id}>{title}</h2>
         {children(error)}
-        <Alert error={error} />
+        <Alert error={error?.field ? new Error(inFormWords(error.message, error.field)) : error} />
         <div class="buttons">
           <button type="button" onClick={() => dialog.current!.close()}>
             Back
