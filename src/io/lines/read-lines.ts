@@ -11,7 +11,7 @@ import { type Batch, Unreadable } from "../input.js";
 import { describeInvalid, utf8 } from "./charset.js";
 import { inspectText, sizeOfLine, type TextFile } from "./text-file.js";
 
-export type Line = string | Unreadable;
+type Line = string | Unreadable;
 
 /** Some whole lines of a file. */
 export interface LineBlock {
