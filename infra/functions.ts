@@ -1,4 +1,4 @@
-import { Duration } from "aws-cdk-lib";
+import { Duration, Size } from "aws-cdk-lib";
 import { type Connections, SecurityGroup } from "aws-cdk-lib/aws-ec2";
 import { Rule, Schedule } from "aws-cdk-lib/aws-events";
 import { LambdaFunction } from "aws-cdk-lib/aws-events-targets";
@@ -16,15 +16,13 @@ import { FilterPattern, LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import { LambdaDestination } from "aws-cdk-lib/aws-logs-destinations";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
+import { DISK_MB, RUNTIME_MB } from "../src/core/aws/lambda-sizes.js";
 import { DEPLOYMENT_VARIABLE, type Deployment } from "../src/functions/deployment.js";
 import { acknowledge } from "./acknowledge.js";
 import type { Bundles } from "./bundle.js";
 import { checkEnvironmentSize, DEFAULT_CONCURRENCY, type Options, policyOf } from "./options.js";
 import { Roles } from "./roles.js";
 import type { Storage } from "./storage.js";
-
-/** What Node, the SDK and the job's code take of a function's memory before any slice runs. */
-const RUNTIME_MB = 256;
 
 /** By name, since older CDKs have no constant for it. */
 const NODEJS_24 = new Runtime("nodejs24.x", RuntimeFamily.NODEJS);
@@ -57,10 +55,12 @@ export class Functions extends Construct {
       runner,
       table: storage.table.tableName,
       bucket: storage.bucket.bucketName,
-      tiers: storage.tiers.map(({ memorySize, queue }) => ({
+      tiers: storage.tiers.map(({ memorySize, queue, isLean }) => ({
         queueUrl: queue.queueUrl,
         memoryBytes: (memorySize - RUNTIME_MB) * 2 ** 20,
+        isLean,
       })),
+      stagingBytes: (DISK_MB - options.ephemeralStorageSize.toMebibytes()) * 2 ** 20,
       policy: policyOf(options),
     };
     const securityGroup = options.vpc && new SecurityGroup(this, "SecurityGroup", { vpc: options.vpc });
@@ -74,14 +74,14 @@ export class Functions extends Construct {
   }
 
   private createSlice(memorySize: number, securityGroup?: SecurityGroup): Lambda {
-    const { timeout, vpc, vpcSubnets, ephemeralStorageSize, layers } = this.options;
+    const { timeout, vpc, vpcSubnets, layers } = this.options;
     const slice = this.createFunction(`Slice${memorySize}`, {
       code: this.bundles.slice,
       handler: "slice.handler",
       role: this.sliceRole,
       memorySize,
       timeout,
-      ephemeralStorageSize,
+      ephemeralStorageSize: Size.mebibytes(DISK_MB),
       layers: [...layers],
       vpc,
       vpcSubnets,

@@ -1,4 +1,5 @@
-import { Duration, RemovalPolicy, StringConcat, Tokenization } from "aws-cdk-lib";
+import { Duration, RemovalPolicy, Size, SizeRoundingBehavior, StringConcat, Tokenization } from "aws-cdk-lib";
+import { DISK_MB, FREE_DISK_MB, LEAN_MB, ONE_CORE_MB } from "../src/core/aws/lambda-sizes.js";
 import { ShardlineError } from "../src/core/errors.js";
 import type { EnginePolicy } from "../src/engine/policy.js";
 import { DEPLOYMENT_VARIABLE } from "../src/functions/deployment.js";
@@ -10,7 +11,8 @@ const defaults = {
   synthEnvironment: {},
   timeout: Duration.minutes(5),
   // One whole core, and the most that a new account allows.
-  memoryTiers: [1769, 3008],
+  memoryTiers: [ONE_CORE_MB, 3008],
+  ephemeralStorageSize: Size.mebibytes(FREE_DISK_MB),
   layers: [],
   externalModules: [],
   maxRunTime: Duration.days(3),
@@ -55,6 +57,14 @@ export function checkedOptions(props: ShardlineProps, path: string): Options {
       `\`memoryTiers\` must list different sizes in MB, each from 512 to 10240, and at most ${MAX_TIERS}.`,
     ],
     [
+      isBetween(
+        options.ephemeralStorageSize.toMebibytes({ rounding: SizeRoundingBehavior.NONE }),
+        FREE_DISK_MB,
+        DISK_MB,
+      ),
+      `\`ephemeralStorageSize\` must be from ${FREE_DISK_MB} to ${DISK_MB} MiB.`,
+    ],
+    [
       isBetween(maxSlicesPerShard, 1, Number.MAX_SAFE_INTEGER),
       "`maxSlicesPerShard` must be a whole number above 0.",
     ],
@@ -81,6 +91,13 @@ export function checkEnvironmentSize(environment: Readonly<Record<string, string
     `${path}: the functions' variables would take about ${bytes} bytes, and Lambda allows ${MAX_ENVIRONMENT_BYTES}. ` +
       "Move large values from `environment` to `secrets`, or to a job's `files`.",
   );
+}
+
+/** The slices' functions: the user's from the smallest up, and then the lean one, if it would be a new size. */
+export function tiersOf({ memoryTiers }: Options): { memorySize: number; isLean?: true }[] {
+  const tiers = memoryTiers.toSorted((a, b) => a - b).map((memorySize) => ({ memorySize }));
+  const hasRoom = tiers.length < MAX_TIERS && !memoryTiers.includes(LEAN_MB);
+  return hasRoom ? [...tiers, { memorySize: LEAN_MB, isLean: true }] : tiers;
 }
 
 export function policyOf(options: Options): EnginePolicy {

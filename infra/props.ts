@@ -56,13 +56,15 @@ export interface ShardlineProps {
 
   /**
    * The MB of each of up to ten slice functions, from 512 to 10,240. A stage runs on the smallest that has
-   * room for its `estimateMemoryRequirement` and 256 MB more.
+   * room for its `estimateMemoryRequirement` and 256 MB more. Beside fewer than ten there is one of 885 MB, which
+   * runs no worker of yours, for the stages of very large sorts.
    * @default [1769, 3008]
    */
   readonly memoryTiers?: readonly number[];
 
   /**
-   * The disk that holds `context.localDir` and `context.logDir`.
+   * The part of each function's 10 GiB of disk that is kept for `context.localDir` and `context.logDir`. Large
+   * merges read through the rest.
    * @default Size.mebibytes(512)
    */
   readonly ephemeralStorageSize?: Size;

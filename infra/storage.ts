@@ -6,30 +6,27 @@ import { Queue, QueueEncryption } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
 import { LOG_PREFIX, WORK_PREFIX } from "../src/functions/deployment.js";
 import { acknowledge } from "./acknowledge.js";
-import type { Options } from "./options.js";
+import { type Options, tiersOf } from "./options.js";
 
 export interface Storage {
   readonly table: Table;
   readonly bucket: Bucket;
   readonly deadLetters: Queue;
-  /** Smallest first. */
-  readonly tiers: readonly { readonly memorySize: number; readonly queue: Queue }[];
+  readonly tiers: readonly { readonly memorySize: number; readonly isLean?: true; readonly queue: Queue }[];
 }
 
 export function createStorage(scope: Construct, options: Options): Storage {
   const secure = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true };
   const deadLetters = new Queue(scope, "DeadLetters", secure);
-  const tiers = options.memoryTiers
-    .toSorted((a, b) => a - b)
-    .map((memorySize) => ({
-      memorySize,
-      queue: new Queue(scope, `Queue${memorySize}`, {
-        ...secure,
-        // As AWS advises. No shard waits that long: the sweeper replaces a message that went missing.
-        visibilityTimeout: Duration.seconds(6 * options.timeout.toSeconds()),
-        deadLetterQueue: { queue: deadLetters, maxReceiveCount: 5 },
-      }),
-    }));
+  const tiers = tiersOf(options).map((tier) => ({
+    ...tier,
+    queue: new Queue(scope, `Queue${tier.memorySize}`, {
+      ...secure,
+      // As AWS advises. No shard waits that long: the sweeper replaces a message that went missing.
+      visibilityTimeout: Duration.seconds(6 * options.timeout.toSeconds()),
+      deadLetterQueue: { queue: deadLetters, maxReceiveCount: 5 },
+    }),
+  }));
   return { table: createTable(scope, options), bucket: createBucket(scope, options), deadLetters, tiers };
 }
 

@@ -186,6 +186,7 @@ export const jobStatus = schemaOf<JobStatus>()({
     .object({ inFlight: count, perSecond: z.number(), retries: count, throttledMs: z.number() })
     .optional(),
   skipped: z.object({ files: count, titleLines: count }).optional(),
+  temporaryBytes: count,
   cost: schemaOf<Cost>()({ usage: tally, dollars: z.number() }),
 }).meta({ id: "JobStatus" });
 

@@ -196,7 +196,7 @@ export function capReached(
   return undefined;
 }
 
-function hasExpired(job: JobItem, policy: EnginePolicy, now: number): boolean {
+export function hasExpired(job: JobItem, policy: EnginePolicy, now: number): boolean {
   return policy.objectLifetimeMs !== undefined && now - job.createdAt >= policy.objectLifetimeMs;
 }
 

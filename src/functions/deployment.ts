@@ -13,9 +13,11 @@ export interface Deployment {
   readonly bucket: string;
   readonly tiers: readonly Tier[];
   readonly policy: EnginePolicy;
+  /** The part of a slice's disk that the job's own code doesn't need. */
+  readonly stagingBytes: number;
   /** Secrets' ARNs, by the variable that gets the value. The API has only those that a job reads as it loads. */
   readonly secrets?: Readonly<Record<string, string>>;
-  /** The ids of the queues' triggers, smallest tier first, if they are to fit the quota. Only for the sweeper. */
+  /** The ids of the queues' triggers, the usual tier's first, if they are to fit the quota. Only for the sweeper. */
   readonly fittedTriggers?: readonly string[];
   /** The name of the slice function that checks a request's locations. Only for the API. */
   readonly checker?: string;

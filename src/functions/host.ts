@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { S3ObjectStore } from "../backends/aws/object-store.js";
+import { temporaryDisk } from "../backends/aws/staging-disk.js";
 import { importJob } from "../job-files/import-job.js";
 import type { PackagedJob } from "../job-files/package-jobs.js";
 import type { JobCatalog } from "../plan/catalog.js";
@@ -17,6 +18,7 @@ export function createHost(deployment: Deployment): Host {
     policy: deployment.policy,
     workFolder: `s3://${deployment.bucket}/${WORK_PREFIX}`,
     logFolder: `s3://${deployment.bucket}/${LOG_PREFIX}`,
+    stagingDisk: temporaryDisk(deployment.stagingBytes),
     sliceProcess: "own",
     maxMemoryBytes: Math.max(...deployment.tiers.map((tier) => tier.memoryBytes)),
     resolveLocation: (location, isFiles) => resolveLocation(deployment, location, isFiles),

@@ -25,7 +25,7 @@ export function createSweeperHandler(deployment: Deployment): SweeperHandler {
   async function fitCapacity(requestId: string): Promise<number> {
     if (!fittedTriggers) return policy.capacity;
     try {
-      return Math.max(...(await fitToQuota(fittedTriggers, policy.capacity)));
+      return Math.max(...(await fitToQuota(fittedTriggers, deployment.tiers, policy.capacity)));
     } catch (error) {
       telemetry.reportSideFailure("Concurrency not fitted", error, requestId);
       return policy.capacity;

@@ -131,7 +131,10 @@ export interface JobSummary {
 
 /** What a job has used so far. It is an estimate, not a bill. */
 export interface Cost {
-  /** objectReads, objectWrites, stateReadUnits, stateWriteUnits, messages, invocations and gbSeconds. */
+  /**
+   * objectReads, objectWrites, stateReadUnits, stateWriteUnits, messages, invocations, gbSeconds, diskGbSeconds and
+   * storedGbHours. That last is of temporary objects, until the job ended.
+   */
   readonly usage: Tally;
   /** That usage at AWS list prices. For a local job, what the same work would have cost there. */
   readonly dollars: number;
@@ -162,6 +165,8 @@ export interface JobStatus extends JobSummary {
   readonly calls?: CallFigures;
   /** Input files left out for a hidden name, and lines skipped as titles above CSV headers. Absent if there are none. */
   readonly skipped?: { readonly files: number; readonly titleLines: number };
+  /** About what its temporary objects take. Those of attempts that failed aren't counted. */
+  readonly temporaryBytes: number;
   readonly cost: Cost;
 }
 

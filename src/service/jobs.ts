@@ -1,7 +1,7 @@
 import { ObjectMissingError, RequestError } from "../core/errors.js";
 import { Control } from "../engine/control.js";
 import type { JobItem } from "../engine/items.js";
-import { currentStage } from "../engine/job-transitions.js";
+import { currentStage, hasExpired } from "../engine/job-transitions.js";
 import type { Ledger } from "../engine/ledger.js";
 import { Scheduler } from "../engine/scheduler.js";
 import { chainOf, shapeOf } from "../job/chain.js";
@@ -187,7 +187,11 @@ export class Jobs implements JobService {
 
   private async describe(job: JobItem, shards?: Shards, stall?: string): Promise<JobStatus> {
     const { clock } = this.host.ports;
-    const status = describeJob(job, shards ?? (await this.cache.currentShards(job)), clock.now(), stall);
+    const described = describeJob(job, shards ?? (await this.cache.currentShards(job)), clock.now(), stall);
+    // The bucket deletes what an expired job has left.
+    const status = hasExpired(job, this.host.policy, clock.now())
+      ? { ...described, temporaryBytes: 0 }
+      : described;
     const calls = await callFiguresOf(job, status, this.ledger, clock.now());
     return calls ? { ...status, calls } : status;
   }

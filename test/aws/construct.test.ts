@@ -56,7 +56,7 @@ describe("with default props", () => {
 
   it("asks for nothing that a new account lacks", () => {
     const functions = propertiesOf("AWS::Lambda::Function");
-    expect(functions).toHaveLength(4);
+    expect(functions).toHaveLength(5);
     for (const properties of functions) {
       expect(properties.Runtime).toBe("nodejs24.x");
       expect(properties.MemorySize).toBeLessThanOrEqual(3008);
@@ -72,13 +72,13 @@ describe("with default props", () => {
         FunctionResponseTypes: ["ReportBatchItemFailures"],
         ScalingConfig: { MaximumConcurrency: 100 },
       },
-      2,
+      3,
     );
-    template.resourcePropertiesCountIs("AWS::Lambda::Function", { RecursiveLoop: "Allow", Timeout: 300 }, 2);
+    template.resourcePropertiesCountIs("AWS::Lambda::Function", { RecursiveLoop: "Allow", Timeout: 300 }, 3);
     template.resourcePropertiesCountIs(
       "AWS::SQS::Queue",
       { VisibilityTimeout: 1800, RedrivePolicy: Match.anyValue() },
-      2,
+      3,
     );
   });
 
@@ -122,7 +122,7 @@ describe("with default props", () => {
     const logging = propertiesOf("AWS::Lambda::Function").filter(
       ({ LoggingConfig }) => LoggingConfig.LogGroup.Ref === LogGroupName.Ref,
     );
-    expect(logging.map(({ Handler }) => Handler)).toEqual(["slice.handler", "slice.handler", "api.handler"]);
+    expect(logging.map(({ Handler }) => Handler)).toEqual([...Array(3).fill("slice.handler"), "api.handler"]);
   });
 
   it("keeps a schedule's logical id, since a new one would replace the schedule", () => {
@@ -232,7 +232,7 @@ it("puts only the slices in a VPC, and leaves a user's own grants to be checked"
   Bucket.fromBucketName(stack, "Data", "data").grantRead(runner);
 
   const template = Template.fromStack(stack);
-  template.resourcePropertiesCountIs("AWS::Lambda::Function", { VpcConfig: Match.anyValue() }, 2);
+  template.resourcePropertiesCountIs("AWS::Lambda::Function", { VpcConfig: Match.anyValue() }, 3);
   template.hasResourceProperties("AWS::EC2::SecurityGroupIngress", { ToPort: 5432 });
   const ofRunner = findings(stack).filter((finding) => finding.includes("Test/Jobs/"));
   expect(ofRunner).not.toEqual([]);
@@ -255,11 +255,11 @@ it("gives layers to the functions that load jobs, and leaves their packages out 
   expect(
     functions.map(({ Handler, Layers, EphemeralStorage }) => [Handler, Layers, EphemeralStorage]),
   ).toEqual([
-    ["slice.handler", [arn], { Size: 2048 }],
-    ["slice.handler", [arn], { Size: 2048 }],
+    ...Array(3).fill(["slice.handler", [arn], { Size: 10_240 }]),
     ["api.handler", [arn], undefined],
     ["sweeper.handler", undefined, undefined],
   ]);
+  expect(JSON.stringify(functions[0].Environment)).toContain(`stagingBytes\\":${8 * 2 ** 30}`);
   const code = join(App.of(stack)!.outdir, `asset.${functions[0].Code.S3Key.replace(".zip", "")}`);
   expect(readFileSync(join(code, "jobs/layered/shardline-job.mjs"), "utf8")).toContain('from "picomatch"');
 });

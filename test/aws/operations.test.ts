@@ -258,7 +258,7 @@ describe("the account's quota", () => {
     await until(() => cloud.account.running === 0);
     cloud.account.quota = 10;
     await sweep();
-    expect(caps()).toEqual([6, 2]);
+    expect(caps()).toEqual([6, 2, 2]);
 
     const gate = await gatedRequest(10);
     // Each slice prints a line that would invoke the sweeper.
@@ -270,7 +270,7 @@ describe("the account's quota", () => {
 
     cloud.account.quota = 1000;
     await sweep();
-    expect(caps()).toEqual([100, 100]);
+    expect(caps()).toEqual([100, 100, 100]);
     await until(() => gate.arrivals() === 10);
     gate.open();
     expect((await cloud.client.wait(id)).counters).toEqual({ passed: 10 });
@@ -294,6 +294,6 @@ describe("the account's quota", () => {
     [50, 2, [34, 11]],
     [400, 2, [100, 90]],
   ])("of %i is shared by %i tiers as %j", (quota, tiers, shares) => {
-    expect(shareQuota(quota, tiers, 100)).toEqual(shares);
+    expect(shareQuota(quota, Array(tiers).fill({}), 100)).toEqual(shares);
   });
 });

@@ -30,6 +30,20 @@ it("picks the smallest tier that has enough memory, or else the largest", async 
   expect(calls.map(({ input }) => input.QueueUrl)).toEqual([small, small, large, large]);
 });
 
+it("uses a lean tier only for wake-ups that ask for it and fit", async () => {
+  const proxy = await startProxy(aws.endpoints);
+  onTestFinished(() => proxy.stop());
+  const [usual, lean] = [await aws.createQueue(), await aws.createQueue()];
+  const tiers = [
+    { queueUrl: usual, memoryBytes: 2000 },
+    { queueUrl: lean, memoryBytes: 1000, isLean: true },
+  ];
+  const queue = new SqsQueue(tiers, proxy.connection);
+  for (const options of [{}, { isLean: true }, { isLean: true, memoryBytes: 1001 }])
+    await queue.send([wakeUp(0)], options);
+  expect(proxy.calls.map(({ input }) => input.QueueUrl)).toEqual([usual, lean, usual]);
+});
+
 it("groups messages by job", async () => {
   const { queue, calls } = await through();
   await queue.send([wakeUp(0, "a"), wakeUp(0, "b")]);

@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { ThrottledError } from "../../src/core/errors.js";
 import type { Item, ItemQuery } from "../../src/core/state-store.js";
+import type { Control } from "../../src/engine/control.js";
 import type { Slice } from "../../src/engine/program.js";
 import { Conditions, type Request } from "../simulation/world/conditions.js";
 import { never } from "../simulation/world/process.js";
@@ -122,6 +123,27 @@ test.each(["state", "objects"])(
     expect(toy.outcomes.map(({ kind }) => kind)).toEqual(["committed", "committed", "committed"]);
   },
 );
+
+test.each<[string, (control: Control) => Promise<unknown>]>([
+  ["paused", (control) => control.pause("j")],
+  ["cancelled", (control) => control.cancel("j")],
+  ["changed", (control) => control.changeSettings("j", { maxSliceRetries: 1 })],
+])("a long slice commits within seconds once its job is %s", async (_, command) => {
+  let seconds = 0;
+  const toy: Toy = new Toy({
+    slices: 1,
+    settings: { sliceSeconds: 35 },
+    async work({ isDue }, process) {
+      for (; !isDue(process.now()); seconds++) {
+        if (seconds === 7) void toy.control(command);
+        await process.sleep(1000);
+      }
+    },
+  });
+  await toy.settle();
+  expect(seconds).toBeLessThanOrEqual(7 + 6);
+  expect(toy.outcomes[0]).toMatchObject({ kind: "committed" });
+});
 
 test("a slice whose reads were throttled isn't due at its usual time", async () => {
   const due: boolean[] = [];

@@ -1,5 +1,6 @@
 import { sumTallies } from "../../core/tally.js";
 import { distFolder } from "../../job-files/package-folder.js";
+import { costOf, storageUsage } from "../../service/cost/prices.js";
 import type { JobError, JobStatus, RejectedRecord, StageStatus } from "../../service/job-service.js";
 import { caveatsOf, labelsOf, stateOf } from "../../service/status/labels.js";
 import { timeUses } from "../../service/status/time-uses.js";
@@ -67,6 +68,7 @@ export function fullReport(status: JobStatus, { outliers, rejects }: Details, ba
       `${dollars(status.cost.dollars)} at AWS list prices${backend.local ? ", had it run there" : ""}`,
     ],
     ["Usage", usage(status)],
+    ["Temporary", temporaryObjects(status, backend)],
   ];
   const heading = [
     "Stage",
@@ -148,6 +150,13 @@ function usage({ cost }: JobStatus): string {
     plural(used("stateReadUnits", "stateWriteUnits"), "table unit"),
     plural(used("messages"), "message"),
   ].join(", ");
+}
+
+function temporaryObjects({ temporaryBytes, status }: JobStatus, { local }: Backend): string {
+  if (temporaryBytes === 0) return "";
+  const daily = costOf(storageUsage(temporaryBytes, 86_400)).dollars;
+  const price = local || daily < 0.01 ? "" : `, at ${dollars(daily)} a day`;
+  return `${byteSize(temporaryBytes)} kept${status === "failed" ? " for a resume" : ""}${price}`;
 }
 
 function outputFacts({ request: { output, outputs } }: JobStatus): string[][] {

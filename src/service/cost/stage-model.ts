@@ -17,6 +17,7 @@ import { ASSUMED, secondsFor } from "./speeds.js";
 const JSON_BYTES = { run: 140, offset: 8, place: 18, forecast: 70, item: 900 };
 /** A function's link is idle while a reader waits for the last of its first reads, so it starts with smaller ones. */
 const READS_TO_START = 2;
+const STAGING_BYTES = (DISK_MB - FREE_DISK_MB) * 2 ** 20;
 
 export interface StageModel {
   readonly name: "map" | "merge" | "reduce" | "publish";
@@ -98,7 +99,7 @@ export interface Merging extends ShardWork {
 export function modelMerging(name: "merge" | "reduce", work: Merging): StageModel {
   const { bytesIn, bytesOut, sequences, runsPerSequence, settings } = work;
   const budget = budgetOf(settings);
-  const isStaged = gainsFromStaging(budget, bytesIn);
+  const isStaged = gainsFromStaging(budget, bytesIn, STAGING_BYTES);
   const { slices, reads, wastedBytes } = isStaged ? stagedReads(work) : windowedReads(work);
   const seconds = secondsFor(work.cpuSeconds, bytesIn + wastedBytes + bytesOut, functionMbOf(work));
   const lookUps = work.looksUp ? runsPerSequence + (isStaged ? 0 : slices - 1) : 0;
@@ -128,8 +129,7 @@ function windowedReads(work: Merging): Reading {
 
 function stagedReads(work: Merging): Reading {
   const { bytesIn, sequences, settings } = work;
-  const diskBytes = (DISK_MB - FREE_DISK_MB) * 2 ** 20;
-  const sizes = stagingSizes(budgetOf(settings), sequences, diskBytes, sliceMs(settings));
+  const sizes = stagingSizes(budgetOf(settings), sequences, STAGING_BYTES, sliceMs(settings));
   const inTime = (bytesIn * sliceMs(settings)) / 1000 / unsliced(work);
   let [slices, reads, wastedBytes] = [0, 0, 0];
   for (let left = bytesIn, planned = sizes.firstBytes; left > 0; slices++) {

@@ -9,6 +9,7 @@ import { kindOf } from "../../plan/stage-kinds.js";
 import { costOf } from "../cost/prices.js";
 import type { JobStatus, JobSummary, ShardStatus, StageStatus } from "../job-service.js";
 import type { Shards } from "./shard-cache.js";
+import { temporaryStorage } from "./temporary-storage.js";
 import { secondsLeft } from "./time-left.js";
 import { workMsOf } from "./time-uses.js";
 
@@ -34,6 +35,11 @@ export function describeJob(job: JobItem, shards: Shards, now: number, stall?: s
     stages.reduce((total, stage) => total + (stage.statistics[name] ?? 0), 0);
   const skipped = { files: totalOf("skippedFiles"), titleLines: totalOf("titleLines") };
   const uncommittedRejects = shards.reduce((total, shard) => total + uncommittedRejectsOf(job, shard), 0);
+  const temporary = temporaryStorage(
+    job,
+    ({ id }) => stages.find((stage) => stage.id === id)!.statistics,
+    now,
+  );
   return {
     id: job.id,
     run: job.run,
@@ -59,7 +65,8 @@ export function describeJob(job: JobItem, shards: Shards, now: number, stall?: s
     uncommittedRejects: uncommittedRejects || undefined,
     rejectedFolder: settings.dryRun ? undefined : spec.rejectedFolder,
     ...((skipped.files > 0 || skipped.titleLines > 0) && { skipped }),
-    cost: costOf(sumTallies([job.usage, ...shards.map((shard) => shard?.usage)])),
+    temporaryBytes: temporary.bytes,
+    cost: costOf(sumTallies([job.usage, temporary.usage, ...shards.map((shard) => shard?.usage)])),
   };
 }
 

@@ -58,7 +58,7 @@ export class BandReader {
       };
       const budget = budgetOf(io.config);
       const bytes = sequences.flat().reduce((total, run) => total + bytesIn(run, band), 0);
-      if (io.staging && gainsFromStaging(budget, bytes)) {
+      if (io.staging && gainsFromStaging(budget, bytes, io.staging.disk.bytes)) {
         const shares = forecast?.map(([share]) => share);
         staging = new Staging(reads, io.staging, io.clock, budget, sequences.length, shares);
       }

@@ -29,8 +29,8 @@ export interface StagingSizes {
 }
 
 /** Whether a reader with this much to merge would make so many reads of each sequence that it should use the disk. */
-export function gainsFromStaging({ readBytes }: Budget, bytes: number): boolean {
-  return bytes >= 2 * readBytes;
+export function gainsFromStaging({ readBytes }: Budget, bytes: number, diskBytes: number): boolean {
+  return Math.min(bytes, diskBytes) >= 2 * readBytes;
 }
 
 export function stagingSizes(
@@ -71,7 +71,11 @@ export class Staging {
   ) {
     this.sizes = stagingSizes(budget, sequences, io.disk.bytes, io.sliceMs);
     const shares = forecast ?? Array<number>(sequences).fill(Math.floor(this.sizes.firstBytes / sequences));
-    this.plannedBytes = shares.reduce((total, share) => total + share, 0);
+    // However little the last slice took, this one doesn't end before it has had a few windows of each sequence.
+    this.plannedBytes = Math.max(
+      budget.readBytes,
+      shares.reduce((total, share) => total + share, 0),
+    );
     this.sources = shares.map((share) => new StagedSource(this, share));
     this.startedAt = clock.now();
     this.file = io.disk.open();

@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import {
   defineJob,
   FoldingReducer,
+  JobFailureError,
   type Key,
   Mapper,
   Reducer,
@@ -153,6 +154,46 @@ export function shuffleCases(h: Harness) {
         .toReversed()
         .map((word) => `${word}\t1`),
     });
+  });
+
+  it("runs the mapper once for each record, and sees a rare one that emits most", async () => {
+    let calls = 0;
+    class Rare extends Mapper<string, string, string> {
+      map(line: string) {
+        calls++;
+        for (const n of numbers(line === "457" ? 6000 : 1)) this.emit(`${line}-${n}`, "value");
+      }
+    }
+    const job = defineJob({ ...base, mapper: Rare, phases: "map-sort", partition: "range" });
+    const result = await h.run(job, { lines: numbers(600), settings: { shards: 3, partitions: 5 } });
+    expect(calls).toBe(600);
+    for (const { length } of result.byFile) expect(length).toBeLessThan((1.25 * 6599) / 5);
+  });
+
+  it("keeps only the runs that a resume needs, and says how large they are", async () => {
+    let isBroken = true;
+    class Fragile extends Lists {
+      override reduce(...group: Parameters<Lists["reduce"]>) {
+        if (isBroken) throw new JobFailureError("not yet");
+        return super.reduce(...group);
+      }
+    }
+    const job = defineJob({
+      ...base,
+      extractKey: (line) => line.at(-1)!,
+      reducer: Fragile,
+      partition: "range",
+    });
+    const settings = { sortMemoryBytes: 4096, mergeFanIn: 3, shards: 2, partitions: 2 };
+    const failed = await h.run(job, { lines: numbers(1000), settings });
+    const lastMerge = failed.stages.findLast(({ name }) => name === "merge")!;
+    const runs = (await h.temporaryObjects(failed)).filter((name) => /\.(run|sample)$/.test(name));
+    expect(new Set(runs.map((name) => name.split("/").at(-2)))).toEqual(new Set([`${lastMerge.id}-merge`]));
+    expect(failed.temporaryBytes / lastMerge.statistics.bytesOut!).toBeCloseTo(1.1, 0);
+
+    isBroken = false;
+    await h.jobs.resume(failed.id);
+    expect(await h.finish(failed)).toMatchObject({ status: "succeeded", temporaryBytes: 0 });
   });
 
   it("places keys by a custom partitioner", async () => {
