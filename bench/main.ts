@@ -21,6 +21,7 @@ const parts: Record<PartName, (bench: Bench) => Promise<void>> = {
   calls: measureCalls,
   floor: measureFloor,
   aws: async (bench) => (await import("./parts/aws.js")).measureAws(bench),
+  shuffle: async (bench) => (await import("./parts/shuffle.js")).measureShuffle(bench),
 };
 
 const options = readOptions();

@@ -4,7 +4,7 @@ import { type Contender, isInstalled, peers } from "./contenders.js";
 import { note } from "./report.js";
 import { type Workload, workloads } from "./workloads.js";
 
-const PARTS = ["peers", "scale", "start-up", "checkpoints", "floor", "calls", "aws"] as const;
+const PARTS = ["peers", "scale", "start-up", "checkpoints", "floor", "calls", "aws", "shuffle"] as const;
 export type PartName = (typeof PARTS)[number];
 
 export interface Options {

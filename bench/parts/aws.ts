@@ -6,11 +6,16 @@ import { measureOverlap } from "../aws/overlap.js";
 import { measureRequests } from "../aws/requests.js";
 import type { Bench } from "../options.js";
 
-/** The synthesized bundles, against test servers on loopback. Nothing here reaches AWS. */
-export async function measureAws(bench: Bench): Promise<void> {
+/** Builds what is deployed, and points this process's own SDK nowhere. */
+export async function prepareTestServers(): Promise<void> {
   const nowhere = "http://127.0.0.1:9";
   Object.assign(process.env, sdkEnvironment({ s3: nowhere, sqs: nowhere, dynamodb: nowhere }));
   await run(".", "npm", "run", "build");
+}
+
+/** The synthesized bundles, against test servers on loopback. Nothing here reaches AWS. */
+export async function measureAws(bench: Bench): Promise<void> {
+  await prepareTestServers();
   for (const part of [measureBundles, measureRequests, measureOverlap, measureOverdueReads])
     await part(bench);
 }

@@ -52,8 +52,8 @@ export interface UploadOptions {
    */
   readonly earlierPieces?: readonly StoredObject[];
   /**
-   * For a store that sends an object in parts, and holds two. S3 bills each part like a whole object, and an object
-   * below this size takes one request in all.
+   * For a store that sends an object in parts. It holds two, on disk if they are larger than the default. S3 bills
+   * each part like a whole object, and an object below this size takes one request in all.
    */
   readonly partBytes?: number;
 }
@@ -161,7 +161,7 @@ export interface Scratch {
   newLocation(label: string): string;
   /** Fires when the attempt is over or out of time. */
   readonly signal: AbortSignal;
-  /** For the upload of an output's piece, if the slice has memory for larger parts than usual. */
+  /** For the upload of an output's piece, if the slice has room for larger parts than usual. */
   readonly partBytes?: number;
 }
 

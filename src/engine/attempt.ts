@@ -43,6 +43,7 @@ export function stageFolder(workFolder: string, job: JobItem, stage: StageRecord
 /** One slice under one lease: from the claim to the commit, or to the recorded failure. */
 export class Attempt {
   private readonly log: JobLog;
+  private readonly due: DueTime;
 
   constructor(
     private readonly handling: Handling,
@@ -53,13 +54,18 @@ export class Attempt {
     private readonly timing: SliceTiming,
   ) {
     this.log = new JobLog(handling.meter.ports, job, stage, item.shard);
+    this.due = new DueTime(timing);
   }
 
   async run(): Promise<Outcome> {
+    const { meter, scheduler } = this.handling;
     let result: Postponement | (Commit & { stored: StoredCheckpoint });
     try {
-      result = await withinDeadline(this.timing, this.handling.meter.ports.clock, (signal) =>
-        this.work(signal),
+      result = await withinDeadline(
+        this.timing,
+        meter.ports.clock,
+        (signal) => this.work(signal),
+        () => void this.due.heed(scheduler.ledger, this.job, this.stage),
       );
     } catch (error) {
       await this.log.store();
@@ -94,8 +100,7 @@ export class Attempt {
     // Under throttling, a slice can use all of `sliceSeconds` just to open its input. If it committed then, the next
     // slice would repeat those reads and get no further. So the first throttled request moves the due time to the
     // latest that is safe.
-    const due = new DueTime(this.timing);
-    due.watch(scheduler.ledger, clock, this.job, this.stage, signal).catch(() => {});
+    const { due } = this;
     const labels = new Map<string, string>();
     const stored: Record<string, number> = {};
     const objects = attemptObjects(meter.ports, signal, this.timing.giveUpAt, {
@@ -174,7 +179,13 @@ export class Attempt {
   private async commit(commit: Commit, checkpoint: StoredCheckpoint): Promise<Outcome> {
     const { scheduler, meter } = this.handling;
     const { job, stage, item } = this;
-    const next = commitSlice(item, commit, checkpoint, meter.total(item), meter.ports.clock.now());
+    const next = commitSlice(
+      item,
+      commit,
+      checkpoint,
+      meter.total(item, commit.done),
+      meter.ports.clock.now(),
+    );
     const committed = { ...next, gains: gainsAfter(job, stage, item, next) };
     const written = await scheduler.ledger.replace<ShardItem>(item.version, committed);
     if (!written) return { kind: "superseded", stage: stage.name };

@@ -1,11 +1,7 @@
-import type { Clock } from "../core/ports.js";
 import type { JobItem, StageRecord } from "./items.js";
 import { activeStage } from "./job-transitions.js";
 import type { Ledger } from "./ledger.js";
-import { type SliceTiming, sliceMs } from "./slice-timing.js";
-
-/** How often a slice that is longer than usual reads its job's item. */
-export const WATCH_EVERY_MS = 5000;
+import type { SliceTiming } from "./slice-timing.js";
 
 /** When one attempt's slice should commit. */
 export class DueTime {
@@ -31,21 +27,10 @@ export class DueTime {
     this.dueAt = this.latestDueAt = Number.NEGATIVE_INFINITY;
   }
 
-  /** Makes a long slice due once its job is paused, cancelled or changed, or has failed. It ends with `signal`. */
-  async watch(
-    ledger: Ledger,
-    clock: Clock,
-    job: JobItem,
-    stage: StageRecord,
-    signal: AbortSignal,
-  ): Promise<void> {
-    if (this.dueAt - clock.now() <= sliceMs({})) return;
-    for (;;) {
-      await clock.sleep(WATCH_EVERY_MS, signal);
-      const latest = await ledger.job(job.id).catch(() => job);
-      if (!latest || activeStage(latest)?.id !== stage.id || latest.changedAt !== job.changedAt) {
-        return this.bringToNow();
-      }
-    }
+  /** Makes the slice due if its job has been paused, cancelled or changed, or has failed. It never rejects. */
+  async heed(ledger: Ledger, job: JobItem, stage: StageRecord): Promise<void> {
+    const latest = await ledger.job(job.id).catch(() => job);
+    if (!latest || activeStage(latest)?.id !== stage.id || latest.changedAt !== job.changedAt)
+      this.bringToNow();
   }
 }

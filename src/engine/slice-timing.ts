@@ -4,6 +4,8 @@ import type { EngineSettings } from "./items.js";
 
 const DEFAULT_SLICE_SECONDS = 10;
 const DEFAULT_TIMEOUT_SECONDS = 900;
+/** How often a slice that is longer than usual reads its job's item. */
+export const WATCH_EVERY_MS = 5000;
 
 /** The moments of one slice, in order. */
 export interface SliceTiming {
@@ -53,15 +55,25 @@ export class SliceTimeoutError extends ShardlineError {
   }
 }
 
-/** Runs `work` with a signal that fires at `abortAt`, or when it ends, and stops waiting for it at `giveUpAt`. */
+/**
+ * Runs `work` with a signal that fires at `abortAt`, or when it ends, and stops waiting for it at `giveUpAt`. In a slice
+ * that is longer than usual, it calls `onTick` every few seconds. One timer serves for all this, since any further one
+ * would be taken for work that the user's code had left running.
+ */
 export async function withinDeadline<T>(
   timing: SliceTiming,
   clock: Clock,
   work: (signal: AbortSignal) => Promise<T>,
+  onTick: () => void,
 ): Promise<T> {
   const attempt = new AbortController();
   const timers = new AbortController();
   const watch = async (): Promise<never> => {
+    const isLong = timing.dueAt - clock.now() > sliceMs({});
+    while (isLong && clock.now() + WATCH_EVERY_MS < timing.dueAt) {
+      await clock.sleep(WATCH_EVERY_MS, timers.signal);
+      onTick();
+    }
     await clock.sleep(Math.max(1, timing.abortAt - clock.now()), timers.signal);
     attempt.abort(new SliceTimeoutError(false));
     await clock.sleep(Math.max(1, timing.giveUpAt - timing.abortAt), timers.signal);

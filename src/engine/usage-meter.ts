@@ -3,10 +3,15 @@ import { planParts, requestsToDraft, requestsToUpload } from "../core/aws/part-p
 import type { ObjectStore } from "../core/object-store.js";
 import type { Ports } from "../core/ports.js";
 import type { StateStore } from "../core/state-store.js";
-import type { Tally } from "../core/tally.js";
+import { sumTallies, type Tally } from "../core/tally.js";
 
 const units = (value: unknown, unitBytes: number): number =>
   Math.ceil(JSON.stringify(value ?? null).length / unitBytes);
+
+/** What a slice takes that no meter sees: its message, and the note by which a killed function is traced to its shard. */
+export const EACH_SLICE: Tally = { invocations: 1, messages: 1, stateWriteUnits: 1 };
+/** About what follows a shard's last commit: a look at the job and the frontier, which some shards go on to move. */
+export const AFTER_SHARD: Tally = { stateReadUnits: 3, stateWriteUnits: 0.5 };
 
 /** What Lambda bills for running a slices' function this long. */
 export function functionUsage(seconds: number, memoryBytes: number): Tally {
@@ -34,15 +39,15 @@ export class UsageMeter {
   }
 
   /** The usage so far, and that of the write of `item` that is about to record it. */
-  total(item: unknown): Tally {
+  total(item: unknown, endsShard = false): Tally {
     const seconds = Math.max(0, this.ports.clock.now() - this.startedAt) / 1000;
-    return {
-      ...this.counts,
-      stateWriteUnits: this.counts.stateWriteUnits + units(item, 1024),
-      messages: 1,
-      invocations: 1,
-      ...functionUsage(seconds, this.memoryBytes),
-    };
+    return sumTallies([
+      this.counts,
+      { stateWriteUnits: units(item, 1024) },
+      EACH_SLICE,
+      endsShard ? AFTER_SHARD : undefined,
+      functionUsage(seconds, this.memoryBytes),
+    ]);
   }
 
   private meterState(state: StateStore): StateStore {

@@ -13,7 +13,7 @@ export type Document = string | { readonly json: string };
 // Every slice reads the job's item. With many slices at once, a large item would get them throttled by DynamoDB,
 // so only small documents of narrow jobs are kept in it.
 const FACTS_BYTES = 3072;
-const FEW_SHARDS = 100;
+export const FEW_SHARDS = 100;
 
 export async function storeDocument(scratch: Scratch, label: string, value: unknown): Promise<string> {
   const json = toJsonBytes(value);

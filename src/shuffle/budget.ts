@@ -7,24 +7,19 @@ const MiB = 1024 * KiB;
 /** The sort memory of a job that isn't large. What a slice has beyond it goes mostly into making fewer requests. */
 export const USUAL_SORT_BYTES = 128 * MiB;
 
-/** What holds sorted bytes until they are stored. */
-export interface UploadBudget {
-  /** Bytes that the store hasn't been given yet. */
-  readonly backlogBytes: number;
-  /** The store holds two parts of this size. */
-  readonly partBytes: number;
-}
+/** The most of a slice's disk that one part of an upload takes. Three can be there at once. */
+export const PART_SHARE_OF_DISK = 0.05;
 
 /** How a slice divides `sortMemoryBytes`. */
 export interface Budget {
   readonly totalBytes: number;
   readonly fanIn: number;
-  /** While mapping: records that wait to be sorted. `spilling` has the rest. */
+  /** While mapping: records that wait to be sorted. */
   readonly bufferBytes: number;
-  readonly spilling: UploadBudget;
-  /** While merging: bytes read ahead. `merging` has the rest. */
+  /** While merging: bytes read ahead. */
   readonly readBytes: number;
-  readonly merging: UploadBudget;
+  /** Beside each of those two: sorted bytes that wait to be stored. */
+  readonly backlogBytes: { readonly mapping: number; readonly merging: number };
   /** The unit of checksums and compression. */
   readonly blockBytes: number;
   /** The unit of writes. */
@@ -34,29 +29,28 @@ export interface Budget {
 export function budgetOf(
   config: Pick<ShuffleConfig, "sortMemoryBytes" | "mergeFanIn" | "bufferFactor">,
 ): Budget {
-  const totalBytes = config.sortMemoryBytes ?? USUAL_SORT_BYTES;
+  const { sortMemoryBytes: totalBytes = USUAL_SORT_BYTES, bufferFactor } = config;
   const fanIn = config.mergeFanIn ?? clamp(totalBytes / (512 * KiB), 256, 1000);
   const usual = Math.min(totalBytes, USUAL_SORT_BYTES);
-  const extra = totalBytes - usual;
-  const readBytes = Math.floor(0.75 * usual + 0.4 * extra);
+  const readBytes = Math.floor(totalBytes * 0.75);
+  const gathered = bufferFactor === undefined ? 0.75 * totalBytes - 0.25 * usual : bufferFactor * totalBytes;
   // Well short of what a buffer can address, since the record that fills it may go on emitting.
-  const bufferBytes = Math.min(Math.ceil(totalBytes * (config.bufferFactor ?? 0.5)), 1024 * MiB);
+  const bufferBytes = Math.min(Math.ceil(gathered), 1024 * MiB);
   return {
     totalBytes,
     fanIn,
     bufferBytes,
-    spilling: spillBudget(totalBytes - bufferBytes, bufferBytes),
     readBytes,
-    merging: { backlogBytes: usual / 4, partBytes: UPLOAD_PART_BYTES + Math.floor(0.3 * extra) },
+    backlogBytes: { mapping: Math.min(totalBytes - bufferBytes, usual / 2), merging: usual / 4 },
     blockBytes: clamp(readBytes / (8 * fanIn), 256, 32 * KiB),
     chunkBytes: clamp(totalBytes / 8, KiB, MiB),
   };
 }
 
-/** With room for it, a run waits whole in one part: that is a single request, where several parts take two more. */
-function spillBudget(room: number, runBytes: number): UploadBudget {
-  if (room <= USUAL_SORT_BYTES) return { backlogBytes: room, partBytes: UPLOAD_PART_BYTES };
-  return { backlogBytes: 4 * MiB, partBytes: room >= runBytes ? runBytes : Math.floor(room / 2) };
+/** With more than the usual memory, and a disk, a part holds a whole run. That is one request, where two parts are four. */
+export function partBytesOf({ totalBytes, readBytes }: Budget, diskBytes = 0): number {
+  const wanted = totalBytes > USUAL_SORT_BYTES ? readBytes : 0;
+  return clamp(wanted, UPLOAD_PART_BYTES, PART_SHARE_OF_DISK * diskBytes);
 }
 
 /** The size of one read. Each run being merged holds two: one in use and one on its way. */

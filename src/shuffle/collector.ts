@@ -23,9 +23,9 @@ export class Collector {
     private readonly io: ShuffleIo,
     private readonly sample?: KeySample,
   ) {
-    const { bufferBytes, spilling } = budgetOf(io.config);
+    const { bufferBytes, backlogBytes } = budgetOf(io.config);
     this.bufferBytes = bufferBytes;
-    this.uploads = new UploadQueue(io.scratch, spilling);
+    this.uploads = new UploadQueue(io, backlogBytes.mapping);
   }
 
   /** True when it is time to `drain`. */

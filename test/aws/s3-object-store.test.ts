@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { crc32 } from "node:zlib";
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { S3ObjectStore } from "../../src/backends/aws/object-store.js";
 import {
@@ -197,6 +198,22 @@ describe("uploading", () => {
     const upload = objects.upload(newLocation());
     await upload.write(bytes);
     expect(await holds((await upload.close()).location, bytes)).toBe(true);
+  });
+
+  it.each([
+    ["PutObject", 18, 1],
+    ["UploadPart", 21, 2],
+  ])("sends large parts from disk, and again after a failed %s", async (operation, size, parts) => {
+    const { objects, calls } = await first(operation, "drop-reply", "server-error");
+    const bytes = randomBytes(size * MiB);
+    const upload = objects.upload(newLocation(), undefined, { partBytes: 20 * MiB });
+    await upload.write(bytes);
+    expect(await holds((await upload.close()).location, bytes)).toBe(true);
+    expect(calls(operation)).toHaveLength(parts + 2);
+    const checksum = Buffer.from(calls(operation)[0]!.headers["x-amz-checksum-crc32"] as string, "base64");
+    expect(
+      [bytes, bytes.subarray(0, 20 * MiB), bytes.subarray(20 * MiB)].map((part) => crc32(part)),
+    ).toContain(checksum.readUInt32BE());
   });
 
   it("takes a repeated completion for the success that it was", async () => {

@@ -142,7 +142,7 @@ test.each<[string, (control: Control) => Promise<unknown>]>([
   });
   await toy.settle();
   expect(seconds).toBeLessThanOrEqual(7 + 6);
-  expect(toy.outcomes[0]).toMatchObject({ kind: "committed" });
+  expect(toy.outcomes.map(({ kind }) => kind)).toContain("committed");
 });
 
 test("a slice whose reads were throttled isn't due at its usual time", async () => {

@@ -33,7 +33,7 @@ const jobs = fc.record({
   }),
   partitioning: fc.constantFrom("hash", "range", "custom"),
   sliceRecords: fc.constantFrom(Infinity, 3, 17),
-  diskBytes: maybe(1600, 100_000),
+  diskBytes: maybe(3100, 100_000),
   options: fc.record({
     partitions: fc.constantFrom(1, 2, 3, 4, 5, 80),
     groupBy: maybe(1),

@@ -44,7 +44,7 @@ test("a slice that ends early makes the next fetch little more than it used", as
 
 test("a reader that can't stop goes on within its disk", async () => {
   const { io, plan, keys } = await written(sorted);
-  const cursor = await openPartition(withDisk(io, 300_000), plan, 0);
+  const cursor = await openPartition(withDisk(io, 400_000), plan, 0);
   const found = [];
   while (await cursor.advance()) found.push(cursor.key());
   await cursor.close();

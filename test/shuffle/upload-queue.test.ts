@@ -20,7 +20,7 @@ async function queued(...names: string[]) {
         }),
     }),
   });
-  const queue = new UploadQueue(makeIo({}, store).scratch, { backlogBytes: 1000, partBytes: 1000 });
+  const queue = new UploadQueue(makeIo({}, store), 1000);
   for (const name of names) queue.push(name, queue.newChunk(16), true);
   await setImmediate();
   const end = (name: string, error?: unknown) => setImmediate(closing.get(name)!(error));

@@ -14,6 +14,7 @@ import type { Piece } from "../../core/aws/part-plan.js";
 import { nameOf, statusOf } from "./errors.js";
 import type { S3Sender } from "./s3-clients.js";
 import { addressOf, copySourceOf, explainedS3, explainS3, type S3Address } from "./s3-location.js";
+import { type Payload, payloadFields, streaming } from "./s3-payload.js";
 
 /** The name of the metadata by which an upload knows its own object. */
 const MARK = "shardline-upload";
@@ -23,10 +24,13 @@ const ChecksumAlgorithm = "CRC32" as const;
 export async function putObject(
   client: S3Sender,
   location: string,
-  bytes: Uint8Array,
+  payload: Payload,
   abortSignal?: AbortSignal,
 ): Promise<void> {
-  const command = new PutObjectCommand({ ...addressOf(location), Body: bytes });
+  const command = streaming(
+    new PutObjectCommand({ ...addressOf(location), ...payloadFields(payload) }),
+    payload,
+  );
   await explainedS3(client.send(command, { abortSignal }), "write", location);
 }
 
@@ -82,10 +86,12 @@ export class Multipart {
     return { id: (await this.create()).UploadId, mark: this.mark, parts };
   }
 
-  async upload(index: number, bytes: Uint8Array): Promise<void> {
+  async upload(index: number, payload: Payload): Promise<void> {
     const PartNumber = index + 1;
-    const input = { ...(await this.create()), PartNumber, Body: bytes, ChecksumAlgorithm };
-    const request = this.client.send(new UploadPartCommand(input), { abortSignal: this.abortSignal });
+    const input = { ...(await this.create()), PartNumber, ...payloadFields(payload), ChecksumAlgorithm };
+    const request = this.client.send(streaming(new UploadPartCommand(input), payload), {
+      abortSignal: this.abortSignal,
+    });
     const { ETag, ChecksumCRC32 } = await explainedS3(request, "write", this.location);
     this.parts[index] = { PartNumber, ETag, ChecksumCRC32 };
   }

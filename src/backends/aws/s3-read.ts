@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
 import { setTimeout } from "node:timers/promises";
 import {
   GetObjectCommand,
@@ -69,9 +70,10 @@ export async function readObject(
     try {
       // Only the first try gives up on a briefly stalled body. Later ones wait for the socket's timeout, so that a
       // short outage doesn't use them all up.
-      const body = reply.Body as Readable;
-      for await (const chunk of isFirst ? unlessStalled(body) : body)
-        filled += (chunk as Buffer).copy(bytes, filled);
+      const target = bytes;
+      await drain(reply.Body as Readable, isFirst, (chunk) => {
+        filled += chunk.copy(target, filled);
+      });
       if (filled === bytes.length) return bytes;
       throw new Error(`S3 sent only ${filled} of ${bytes.length} bytes of ${location}.`);
     } catch (error) {
@@ -96,19 +98,17 @@ function getObject(client: S3Sender, input: GetObjectCommandInput): Repeatable<G
   };
 }
 
-async function* unlessStalled(body: Readable): AsyncGenerator<Buffer> {
+/** By events, since TLS gives a chunk for every 16 KB, and iterating would make several promises for each. */
+async function drain(body: Readable, isImpatient: boolean, take: (chunk: Buffer) => void): Promise<void> {
   let silentTicks = 0;
   const timer = setInterval(() => {
-    if (++silentTicks === SILENT_TICKS) body.destroy(new Error("S3's reply has stalled."));
+    if (++silentTicks === SILENT_TICKS && isImpatient) body.destroy(new Error("S3's reply has stalled."));
   }, TICK_MS);
-  try {
-    for await (const chunk of body) {
-      silentTicks = 0;
-      yield chunk;
-    }
-  } finally {
-    clearInterval(timer);
-  }
+  body.on("data", (chunk) => {
+    silentTicks = 0;
+    take(chunk);
+  });
+  await finished(body).finally(() => clearInterval(timer));
 }
 
 /** S3 has no empty range, but the object must still exist and have the right version. */

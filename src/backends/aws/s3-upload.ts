@@ -1,32 +1,19 @@
+import { ByteSink } from "../../core/byte-sink.js";
 import { type ObjectUpload, type StoredObject, UPLOAD_PART_BYTES } from "../../core/object-store.js";
 import type { S3Sender } from "./s3-clients.js";
 import { Multipart, putObject } from "./s3-multipart.js";
+import { DiskPart, type Payload } from "./s3-payload.js";
 
 const PARTS_IN_FLIGHT = 2;
 
-/**
- * Parts that have been sent, to be filled again. Left to the garbage collector, a large one would still take memory
- * while its successor filled.
- */
-const sentParts: WeakRef<Buffer>[] = [];
-
-function newPart(bytes: number): Buffer {
-  for (let sent = sentParts.pop(); sent; sent = sentParts.pop()) {
-    const part = sent.deref();
-    if (part?.length === bytes) return part;
-  }
-  return Buffer.allocUnsafeSlow(bytes);
-}
-
-/** Sends parts while the caller goes on writing. They are Buffers, because the SDK can't retry a stream. */
+/** Sends parts while the caller goes on writing. Parts that are larger than usual wait on disk. */
 export class S3Upload implements ObjectUpload {
   private readonly stop = new AbortController();
   /** Fires on `abort`, on the caller's signal and on the first failure, which is then its reason. */
   private readonly signal: AbortSignal;
   private readonly multipart: Multipart;
   private readonly inFlight = new Set<Promise<void>>();
-  private part: Buffer | undefined;
-  private filled = 0;
+  private part: ByteSink | DiskPart | undefined;
   private partsSent = 0;
   private size = 0;
 
@@ -45,14 +32,12 @@ export class S3Upload implements ObjectUpload {
     this.size += chunk.length;
     for (let offset = 0; offset < chunk.length; ) {
       // Parts double in size every thousand, so that S3's 10,000 are enough for terabytes.
-      this.part ??= newPart(
-        Math.max(this.partBytes, UPLOAD_PART_BYTES * 2 ** Math.floor(this.partsSent / 1000)),
-      );
-      const piece = chunk.subarray(offset, offset + this.part.length - this.filled);
-      this.part.set(piece, this.filled);
-      this.filled += piece.length;
+      const partBytes = Math.max(this.partBytes, UPLOAD_PART_BYTES * 2 ** Math.floor(this.partsSent / 1000));
+      this.part ??= this.partBytes > UPLOAD_PART_BYTES ? new DiskPart() : new ByteSink(partBytes);
+      const piece = chunk.subarray(offset, offset + partBytes - this.part.length);
+      this.part.append(piece);
       offset += piece.length;
-      if (this.filled < this.part.length) return;
+      if (this.part.length < partBytes) return;
 
       this.sendPart();
       if (this.inFlight.size >= PARTS_IN_FLIGHT) await Promise.race(this.inFlight);
@@ -64,9 +49,9 @@ export class S3Upload implements ObjectUpload {
     try {
       this.signal.throwIfAborted();
       if (this.partsSent === 0) {
-        await this.usePart((bytes) => putObject(this.client, this.location, bytes, this.signal));
+        await this.usePart((payload) => putObject(this.client, this.location, payload, this.signal));
       } else {
-        if (this.filled > 0) this.sendPart();
+        if (this.part) this.sendPart();
         await Promise.all(this.inFlight);
         this.signal.throwIfAborted();
         await this.multipart.complete();
@@ -80,23 +65,22 @@ export class S3Upload implements ObjectUpload {
 
   async abort(): Promise<void> {
     this.stop.abort();
+    if (this.part instanceof DiskPart) this.part.close();
     await Promise.all(this.inFlight);
     await this.multipart.abort();
   }
 
   private sendPart(): void {
-    const request = this.usePart((bytes) => this.multipart.upload(this.partsSent++, bytes))
+    const request = this.usePart((payload) => this.multipart.upload(this.partsSent++, payload))
       .catch((error) => this.stop.abort(error))
       .finally(() => this.inFlight.delete(request));
     this.inFlight.add(request);
   }
 
-  /** Only a part that was sent whole is reused, since a request that failed may still be reading its bytes. */
-  private async usePart(send: (bytes: Buffer) => Promise<void>): Promise<void> {
-    const { part, filled } = this;
+  private async usePart(send: (payload: Payload) => Promise<void>): Promise<void> {
+    const { part = new ByteSink(0) } = this;
     this.part = undefined;
-    this.filled = 0;
-    await send(part?.subarray(0, filled) ?? Buffer.alloc(0));
-    if (part) sentParts.push(new WeakRef(part));
+    if (part instanceof DiskPart) await send(part).finally(() => part.close());
+    else await send(part.written());
   }
 }

@@ -2,20 +2,22 @@ import { DISK_MB, FREE_DISK_MB, LEAN_MB, ONE_CORE_MB } from "../../core/aws/lamb
 import { requestsToUpload } from "../../core/aws/part-plan.js";
 import { sumTallies, type Tally } from "../../core/tally.js";
 import { INLINE_BYTES } from "../../engine/checkpoints.js";
-import { WATCH_EVERY_MS } from "../../engine/due-time.js";
-import { sliceMs } from "../../engine/slice-timing.js";
-import { functionUsage } from "../../engine/usage-meter.js";
+import { sliceMs, WATCH_EVERY_MS } from "../../engine/slice-timing.js";
+import { AFTER_SHARD, EACH_SLICE, functionUsage } from "../../engine/usage-meter.js";
 import { LARGEST_READ_BYTES } from "../../io/files/read-ahead.js";
 import type { Settings } from "../../job/settings.js";
-import { budgetOf, windowBytes } from "../../shuffle/budget.js";
+import { FEW_SHARDS } from "../../plan/documents.js";
+import { budgetOf, partBytesOf, windowBytes } from "../../shuffle/budget.js";
 import { MOST_LISTED_PARTITIONS } from "../../shuffle/runs/run-writer.js";
-import { gainsFromStaging, PLANNED_SHARE, stagingSizes } from "../../shuffle/runs/staging.js";
+import { gainsFromStaging, PLANNED_SHARE, stagingSizes, USED_UP } from "../../shuffle/runs/staging.js";
 import { OVERHEAD_BYTES } from "../../shuffle/sort/sort-buffer.js";
 import { ASSUMED, secondsFor } from "./speeds.js";
 
 /** About what these take as JSON: a run in a list, each of its offsets, and a sequence's place and forecast. */
-const JSON_BYTES = { run: 140, offset: 8, place: 18, forecast: 70, item: 900 };
-/** A function's link is idle while a reader waits for the last of its first reads, so it starts with smaller ones. */
+const JSON_BYTES = { run: 140, offset: 8, place: 18, forecast: 70, item: 650 };
+/** The item of a job that sorts is about 4 KB, so a read of it takes one unit or two. */
+const JOB_READ_UNITS = 1.5;
+/** A reader that resumes starts with small reads. */
 const READS_TO_START = 2;
 const STAGING_BYTES = (DISK_MB - FREE_DISK_MB) * 2 ** 20;
 
@@ -57,8 +59,8 @@ export function modelMap(work: Mapping): StageModel {
   const seconds = secondsFor(work.cpuSeconds, bytesIn + bytesOut, functionMbOf(work));
   const fullSlices = (seconds * 1000) / sliceMs(settings);
   const slices = Math.max(1, Math.ceil(fullSlices));
-  const { bufferBytes, spilling } = budgetOf(settings);
-  const buffers = (bytesOut + OVERHEAD_BYTES * work.recordsOut) / bufferBytes;
+  const budget = budgetOf(settings);
+  const buffers = (bytesOut + OVERHEAD_BYTES * work.recordsOut) / budget.bufferBytes;
   // Each slice ends with a run that is only part full.
   const each = buffers / Math.max(1, fullSlices);
   const runs = (slices - 1) * Math.ceil(each) + Math.max(1, Math.ceil(buffers - (slices - 1) * each));
@@ -73,35 +75,47 @@ export function modelMap(work: Mapping): StageModel {
     checkpointBytes: resultBytes,
     // The plan and a page of it, then each file's head and its range.
     reads:
-      2 * slices +
+      (work.shards > FEW_SHARDS ? 2 * slices : 0) +
       2 * Math.ceil(files) +
       (slices - 1) * READS_TO_START +
       Math.floor(bytesIn / LARGEST_READ_BYTES) +
       Math.max(0, samples - 1),
     writes:
-      objects * requestsToUpload(bytesOut / objects, partitions === 0 ? undefined : spilling.partBytes) +
+      objects *
+        requestsToUpload(
+          bytesOut / objects,
+          partitions === 0 ? undefined : partBytesOf(budget, STAGING_BYTES),
+        ) +
       samples,
   });
 }
 
 export interface Merging extends ShardWork {
   readonly sequences: number;
+  readonly recordBytes: number;
   /** How many of each sequence's runs hold some of the shard's records. */
   readonly runsPerSequence: number;
   /** Whether it takes a request to find the shard's records in a run. */
   readonly looksUp: boolean;
   /** The reads with which each slice learns what its runs are. */
   readonly listingReads: number;
+  readonly queriedUnits: number;
+  /** For the mappers' runs under range partitions: how much more than its own records a reader fetches of each. */
+  readonly overshootBytes: number;
   /** The partitions that it writes runs of. 0 for a reducer. */
   readonly partitions: number;
 }
 
 export function modelMerging(name: "merge" | "reduce", work: Merging): StageModel {
-  const { bytesIn, bytesOut, sequences, runsPerSequence, settings } = work;
+  const { bytesIn, bytesOut, sequences, runsPerSequence, settings, overshootBytes } = work;
   const budget = budgetOf(settings);
   const isStaged = gainsFromStaging(budget, bytesIn, STAGING_BYTES);
   const { slices, reads, wastedBytes } = isStaged ? stagedReads(work) : windowedReads(work);
-  const seconds = secondsFor(work.cpuSeconds, bytesIn + wastedBytes + bytesOut, functionMbOf(work));
+  const seconds = secondsFor(
+    work.cpuSeconds,
+    bytesIn + wastedBytes + 2 * sequences * overshootBytes + bytesOut,
+    functionMbOf(work),
+  );
   const lookUps = work.looksUp ? runsPerSequence + (isStaged ? 0 : slices - 1) : 0;
   const resultBytes = slices * runJsonBytes(work.partitions / slices);
   return modelStage(name, work, {
@@ -109,9 +123,10 @@ export function modelMerging(name: "merge" | "reduce", work: Merging): StageMode
     seconds,
     objects: slices,
     resultBytes,
+    queriedUnits: work.queriedUnits,
     checkpointBytes: resultBytes + sequences * (JSON_BYTES.place + (isStaged ? JSON_BYTES.forecast : 0)),
     reads: sequences * (reads + lookUps + runsPerSequence - 1) + slices * work.listingReads,
-    writes: slices * requestsToUpload(bytesOut / slices, budget.merging.partBytes),
+    writes: slices * requestsToUpload(bytesOut / slices, partBytesOf(budget, STAGING_BYTES)),
   });
 }
 
@@ -121,9 +136,10 @@ type Reading = { readonly slices: number; readonly reads: number; readonly waste
 function windowedReads(work: Merging): Reading {
   const { bytesIn, sequences, settings } = work;
   const slices = Math.max(1, Math.ceil((unsliced(work) * 1000) / sliceMs(settings)));
-  const window = Math.min(windowBytes(budgetOf(settings), sequences), bytesIn / sequences);
+  const most = windowBytes(budgetOf(settings), sequences);
+  const window = Math.min(most, bytesIn / sequences);
   const repeated = 2 * (slices - 1);
-  const reads = Math.ceil(bytesIn / sequences / Math.max(1, window)) + repeated;
+  const reads = Math.ceil((bytesIn / sequences + work.overshootBytes) / most) + repeated;
   return { slices, reads, wastedBytes: repeated * sequences * window };
 }
 
@@ -134,11 +150,10 @@ function stagedReads(work: Merging): Reading {
   let [slices, reads, wastedBytes] = [0, 0, 0];
   for (let left = bytesIn, planned = sizes.firstBytes; left > 0; slices++) {
     const fetched = Math.min(left, planned);
-    // A slice ends when the first sequence runs out, and each still holds two windows then.
-    const used = Math.min(
-      inTime,
-      fetched === left ? left : Math.max(fetched / 2, fetched - 2 * sequences * sizes.windowBytes),
-    );
+    // A slice ends when the first sequence runs out, which by chance is this much sooner than the average one would.
+    const chance = Math.sqrt((4 * Math.log(sequences) * sequences * work.recordBytes) / planned);
+    const lasting = planned * Math.max(USED_UP, 1 - chance) - 2 * sequences * sizes.windowBytes;
+    const used = Math.min(left, inTime, Math.max(planned / 2, lasting));
     reads += Math.ceil(fetched / sequences / sizes.requestBytes);
     wastedBytes += fetched - used;
     left -= used;
@@ -158,26 +173,31 @@ interface ShardModel extends Pick<StageModel, "slices" | "objects" | "resultByte
   /** Requests to S3, without those for checkpoints. */
   readonly reads: number;
   readonly writes: number;
+  /** What each slice reads of other shards' items. */
+  readonly queriedUnits?: number;
 }
 
 export function modelStage(
   name: StageModel["name"],
   work: Pick<ShardWork, "shards" | "settings" | "isLean">,
-  { slices, seconds, objects, resultBytes, checkpointBytes, reads, writes }: ShardModel,
+  { slices, seconds, objects, resultBytes, checkpointBytes, reads, writes, queriedUnits = 0 }: ShardModel,
 ): StageModel {
   const { shards } = work;
   const functionMb = functionMbOf(work);
   const shardSeconds = seconds + slices * ASSUMED.sliceOverheadSeconds;
   const inObjects = checkpointBytes > INLINE_BYTES ? slices - 1 : 0;
   const looks = sliceMs(work.settings) > sliceMs({}) ? Math.floor((seconds * 1000) / WATCH_EVERY_MS) : 0;
+  // A slice writes its shard's item twice: as the last slice left it, and as it leaves it.
+  const itemUnits = (bytes: number): number => Math.ceil(itemBytesOf(bytes) / 1024);
   const each = sumTallies([
-    sliceUsage(slices - 1, checkpointBytes),
-    sliceUsage(1, resultBytes),
+    scaled(EACH_SLICE, slices),
+    AFTER_SHARD,
     functionUsage(shardSeconds, functionMb * 2 ** 20),
     {
       objectReads: reads + inObjects,
       objectWrites: writes + inObjects + Number(resultBytes > INLINE_BYTES),
-      stateReadUnits: READ_UNITS.toFinish + looks * READ_UNITS.job,
+      stateReadUnits: (2 * slices + looks) * JOB_READ_UNITS + slices * (1 + queriedUnits),
+      stateWriteUnits: itemUnits(0) + 2 * (slices - 1) * itemUnits(checkpointBytes) + itemUnits(resultBytes),
     },
   ]);
   return {
@@ -192,18 +212,9 @@ export function modelStage(
   };
 }
 
-/** A slice reads the job twice and its shard once. A shard's last reads the job again, and the frontier. */
-const READ_UNITS = { job: 1, slice: 3, toFinish: 3 };
-
-/** Each slice writes its shard's item twice, and the note by which a killed function is traced to its shard. */
-export function sliceUsage(slices: number, checkpointBytes: number): Tally {
-  const itemUnits = Math.ceil(
-    (JSON_BYTES.item + (checkpointBytes > INLINE_BYTES ? 0 : checkpointBytes)) / 1024,
-  );
-  return scaled(
-    { invocations: 1, messages: 1, stateWriteUnits: 1 + 2 * itemUnits, stateReadUnits: READ_UNITS.slice },
-    slices,
-  );
+/** A shard's item, which holds its checkpoint or result if that is small. */
+export function itemBytesOf(checkpointBytes: number): number {
+  return JSON_BYTES.item + (checkpointBytes > INLINE_BYTES ? 0 : checkpointBytes);
 }
 
 function runJsonBytes(partitions: number): number {
@@ -214,6 +225,6 @@ function functionMbOf({ isLean }: Pick<ShardWork, "isLean">): number {
   return isLean ? LEAN_MB : ONE_CORE_MB;
 }
 
-export function scaled(tally: Tally, by: number): Tally {
+function scaled(tally: Tally, by: number): Tally {
   return Object.fromEntries(Object.entries(tally).map(([name, amount]) => [name, amount * by]));
 }

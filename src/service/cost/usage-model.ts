@@ -3,7 +3,7 @@ import { requestsToDraft } from "../../core/aws/part-plan.js";
 import { sumTallies, type Tally } from "../../core/tally.js";
 import { INLINE_BYTES } from "../../engine/checkpoints.js";
 import { sliceMs } from "../../engine/slice-timing.js";
-import { functionUsage } from "../../engine/usage-meter.js";
+import { EACH_SLICE, functionUsage } from "../../engine/usage-meter.js";
 import { READ_AHEAD_BYTES } from "../../io/files/read-ahead.js";
 import type { Settings } from "../../job/settings.js";
 import { publishShards } from "../../plan/sizing.js";
@@ -11,16 +11,17 @@ import type { JobTraits, Traits } from "../../plan/stage-traits.js";
 import { tune } from "../../plan/tuning.js";
 import { budgetOf } from "../../shuffle/budget.js";
 import { planPass, savesReads } from "../../shuffle/merge/merge-plan.js";
+import { strideOf } from "../../shuffle/runs/key-index.js";
 import { MOST_LISTED_PARTITIONS } from "../../shuffle/runs/run-writer.js";
 import { storageUsage } from "./prices.js";
 import { ASSUMED, MEASURED, stageSeconds } from "./speeds.js";
 import {
+  itemBytesOf,
   modelMap,
   modelMerging,
   modelStage,
   type ShardWork,
   type StageModel,
-  sliceUsage,
 } from "./stage-model.js";
 
 /** Planning, collecting, committing, announcing and cleaning, which take a slice each, and their few requests. */
@@ -78,7 +79,7 @@ export function modelJob(shape: JobShape): JobModel {
         objectReads:
           stage.shards * (Number(stage.resultBytes > INLINE_BYTES) + Number(index === 0 && isRange)),
         objectWrites: Math.ceil((stage.shards * (stage.objects + stage.slices)) / OBJECTS_PER_LISTING) + 1,
-        stateReadUnits: (2 * stage.shards * itemBytesOf(stage)) / 4096,
+        stateReadUnits: (2 * stage.shards * itemBytesOf(stage.resultBytes)) / 4096,
       }),
     ]);
   });
@@ -93,39 +94,49 @@ export function modelJob(shape: JobShape): JobModel {
 function mergingStages(shape: JobShape, map: StageModel): StageModel[] {
   const { mappedBytes: bytes, partitions, isRange, traits } = shape;
   const last = shardWork(shape, traits.last, partitions, shape.cpuSeconds.last, bytes, shape.outputBytes);
-  const { fanIn } = budgetOf(last.settings);
+  const budget = budgetOf(last.settings);
   const runs = map.shards * map.objects;
   const stages: StageModel[] = [];
   for (let [bands, sequences] = [1, runs]; ; ) {
     const before = stages.at(-1);
     const isWorthIt = !before && savesReads({ runs, bytes, pieces: runs * partitions }, true);
-    const pass = planPass({ partitions, bands, sequences, bytes }, fanIn, isWorthIt);
+    const pass = planPass({ partitions, bands, sequences, bytes }, budget, isWorthIt);
     const splits = pass?.splits ?? partitions / bands;
     // A merge shard's slices each write a run of some of its partitions, and neighbouring runs share one.
     const runsEach = before?.objects ?? 1;
     const isListed = (before || !isRange) && partitions / bands / runsEach <= MOST_LISTED_PARTITIONS;
     const reading = {
+      recordBytes: bytes / Math.max(1, shape.mappedRecords),
       runsPerSequence: 1 + (runsEach - 1) / splits,
       looksUp: splits > 1 && !isListed,
       listingReads: 2 + Number(isRange && !before),
+      queriedUnits: 0,
+      overshootBytes: isRange && !before && splits > 1 ? strideBytes(bytes / runs, budget.blockBytes) : 0,
     };
     if (!pass) return [...stages, modelMerging("reduce", { ...last, ...reading, sequences, partitions: 0 })];
 
     bands *= splits;
     const shards = bands * pass.groups;
     const cpuSeconds = bytes / MEASURED.bytesPerCpuSecond.merge;
-    const mappers = before || map.resultBytes <= INLINE_BYTES ? 0 : map.shards / pass.groups + 1;
+    // The first merge reads the results of the map shards that wrote its runs.
+    const mappers = before ? 0 : map.shards / pass.groups + 1;
     stages.push(
       modelMerging("merge", {
         ...shardWork(shape, traits.merge, shards, cpuSeconds, bytes, bytes),
         ...reading,
-        listingReads: reading.listingReads + (before ? 0 : mappers - 1),
+        listingReads: reading.listingReads + (map.resultBytes > INLINE_BYTES ? mappers : 0),
+        queriedUnits: Math.ceil((mappers * itemBytesOf(map.resultBytes)) / 4096),
         sequences: sequences / pass.groups,
         partitions: partitions / bands,
       }),
     );
     sequences = pass.groups;
   }
+}
+
+/** The bytes between two entries of a run's key index, each of which is about 20 bytes. */
+function strideBytes(runBytes: number, blockBytes: number): number {
+  return Math.min(runBytes, blockBytes * strideOf((20 * runBytes) / blockBytes, blockBytes));
 }
 
 function modelPublish({ outputBytes }: JobShape, writer: StageModel): StageModel {
@@ -162,14 +173,8 @@ function shardWork(
   return { shards, settings: { ...settings, ...given }, isLean, ...share };
 }
 
+/** It reads the job a few times and writes it twice, as its own stage and the one before it end. */
 function oneShardStage(requests: Tally): Tally {
-  return sumTallies([
-    sliceUsage(1, 0),
-    functionUsage(ASSUMED.sliceOverheadSeconds, ONE_CORE_MB * 2 ** 20),
-    requests,
-  ]);
-}
-
-function itemBytesOf({ resultBytes }: StageModel): number {
-  return 900 + (resultBytes > INLINE_BYTES ? 0 : resultBytes);
+  const running = functionUsage(ASSUMED.sliceOverheadSeconds, ONE_CORE_MB * 2 ** 20);
+  return sumTallies([EACH_SLICE, running, { stateReadUnits: 8, stateWriteUnits: 10 }, requests]);
 }

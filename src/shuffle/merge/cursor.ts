@@ -10,6 +10,9 @@ import { BandReader, type CursorPosition, type Forecast, type Resumption } from 
 import type { RecordSource } from "./merge.js";
 import { partitionInput, type ShufflePlan } from "./run-index.js";
 
+/** With more blocks open, their copies as text miss the processor's cache, and live long enough to be costly garbage. */
+const MOST_TEXT_BLOCKS = 64;
+
 /** One partition's records by key, and within a key in input order. With `combine`, one record a key. */
 export interface SortedCursor {
   /** Moves to the next record, at first to the first. False at the end. A promise only if it must wait. */
@@ -58,8 +61,8 @@ class Cursor implements SortedCursor {
   private readonly records: RecordSource;
   private readonly codec: Codec<unknown> | undefined;
   private readonly groupBy: number;
-  /** Whether each record lies in its block, with its value in the built-in encoding. */
-  private readonly showsPlainBlocks: boolean;
+  /** Whether each record lies in its block, with its value in the built-in encoding, and blocks are few. */
+  private readonly cutsText: boolean;
   /** With `groupBy`, the bytes that every key of the current group starts with. */
   private readonly group = new ByteSink();
 
@@ -70,7 +73,7 @@ class Cursor implements SortedCursor {
     this.records = band.records;
     this.codec = config.codec;
     this.groupBy = config.groupBy ?? 0;
-    this.showsPlainBlocks = !config.codec && !config.combine;
+    this.cutsText = !config.codec && !config.combine && band.width <= MOST_TEXT_BLOCKS;
   }
 
   get waitMs(): number {
@@ -94,7 +97,7 @@ class Cursor implements SortedCursor {
 
   passingValue(): unknown {
     const { memory, keyEnd } = this.records;
-    return (this.showsPlainBlocks ? cutText(memory as Block, keyEnd) : undefined) ?? this.value();
+    return (this.cutsText ? cutText(memory as Block, keyEnd) : undefined) ?? this.value();
   }
 
   position(): CursorPosition {

@@ -1,10 +1,8 @@
 import { JobFailureError } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
-import { clamp } from "../budget.js";
+import { type Budget, clamp } from "../budget.js";
 import type { Band, Run } from "../types.js";
 
-/** A merge shard gets about this much to do, where bands can be cut that fine. */
-const SHARD_BYTES = 256 * 2 ** 20;
 /**
  * Runs are read in pieces, one for each run and partition. Up to `fewPieces`, that costs less than another stage.
  * Beyond, fetching a piece costs about as much as merging `pieceBytes`: in time on a disk, and in money on S3.
@@ -52,7 +50,7 @@ export interface MergePass {
 /** The next merge stage. Undefined if reducers should read the sequences as they are. */
 export function planPass(
   { partitions, bands, sequences, bytes }: Unmerged,
-  fanIn: number,
+  { fanIn, totalBytes }: Pick<Budget, "fanIn" | "totalBytes">,
   isWorthIt = false,
 ): MergePass | undefined {
   if (sequences <= fanIn && !isWorthIt) return undefined;
@@ -76,7 +74,8 @@ export function planPass(
   // than it saves later ones.
   const bandWidth = Math.floor(partitions / bands);
   const mostSplits = Math.min(Math.ceil(bandWidth / width), Math.floor(mostGroups / groups));
-  return { splits: clamp(Math.ceil(bytes / (bands * groups * SHARD_BYTES)), 1, mostSplits), groups };
+  // A shard gets twice its memory to merge, where bands can be cut that fine.
+  return { splits: clamp(Math.ceil(bytes / (bands * groups * 2 * totalBytes)), 1, mostSplits), groups };
 }
 
 /** One of `count` nearly equal shares of `total`. Cutting each share again moves no earlier cut. */

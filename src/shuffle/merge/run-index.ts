@@ -55,11 +55,7 @@ export async function planFirstPass(
   const { partitions } = io.config;
   const { runs, bytes } = totals;
   const isWorthIt = savesReads(totals, io.staging !== undefined);
-  const pass = planPass(
-    { partitions, bands: 1, sequences: runs, bytes },
-    budgetOf(io.config).fanIn,
-    isWorthIt,
-  );
+  const pass = planPass({ partitions, bands: 1, sequences: runs, bytes }, budgetOf(io.config), isWorthIt);
   if (!pass) return storeIndex(io, [(await mapped(0, runs)).map((run) => [run])], undefined);
   const manifest: FirstMerge = { version: FORMAT_VERSION, partitions, bands: 1, ...pass, runs };
   return { manifest, mergeShards: pass.splits * pass.groups };
@@ -78,7 +74,7 @@ export function planNextPass(
     sequences: Math.max(...sequencesByBand.map((sequences) => sequences.length)),
     bytes: totalsOf(runsByShard.flat()).bytes,
   };
-  return storeIndex(io, sequencesByBand, planPass(unmerged, budgetOf(io.config).fanIn));
+  return storeIndex(io, sequencesByBand, planPass(unmerged, budgetOf(io.config)));
 }
 
 export async function mergeShardInput(

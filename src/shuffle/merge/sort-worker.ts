@@ -32,7 +32,7 @@ export class SortWorker extends Worker {
     findInput: (reads: ReadPool) => Promise<MergeInput>,
     shouldEnd: (records: number) => boolean,
   ): Promise<MergeSlice> {
-    const uploads = new UploadQueue(io.scratch, budgetOf(io.config).merging);
+    const uploads = new UploadQueue(io, budgetOf(io.config).backlogBytes.merging);
     const band = await BandReader.open(io, findInput, { position: this.position, forecast: this.forecast });
     const mergeBand = async (): Promise<MergeSlice> => {
       const source = band.records;

@@ -1,7 +1,6 @@
 import { ByteSink, type Memory } from "../../core/byte-sink.js";
 import { closingAfter } from "../../core/errors.js";
 import { mapToRest } from "../../core/map-to-rest.js";
-import { budgetOf } from "../budget.js";
 import { beginField, endField, fieldEnd, fieldStart, hashRange } from "../encoding/bytes.js";
 import { groupEnd } from "../encoding/key-reader.js";
 import { BOUNDARY_BYTES } from "../runs/key-index.js";
@@ -145,7 +144,7 @@ export class KeySample {
   }
 
   async save(): Promise<StoredSample> {
-    const uploads = new UploadQueue(this.io.scratch, budgetOf(this.io.config).merging);
+    const uploads = new UploadQueue(this.io, 0);
     const stored = this.store(uploads);
     await uploads.finish();
     return stored;

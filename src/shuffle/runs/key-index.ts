@@ -37,6 +37,14 @@ export function isBefore(view: DataView, field: number, boundary: ByteSink): boo
   );
 }
 
+/**
+ * One block in this many has an entry, if entries for all would take `indexBytes`. A reader fetches the whole index, and
+ * overshoots by the bytes between two entries, so this makes those two equal.
+ */
+export function strideOf(indexBytes: number, blockBytes: number): number {
+  return Math.ceil(Math.sqrt(indexBytes / blockBytes));
+}
+
 export class KeyIndexWriter {
   private readonly entries = new ByteSink();
 
@@ -52,13 +60,10 @@ export class KeyIndexWriter {
     entries.length += OFFSET_BYTES;
   }
 
-  /**
-   * Writes the index, at `offset` in its run. A reader fetches all of it, and overshoots by the bytes between two
-   * entries, so it keeps as many entries as make those two equal.
-   */
+  /** `offset` is where the index lies in its run. */
   write(sink: ByteSink, offset: number, blockBytes: number): void {
     const { entries } = this;
-    const stride = Math.ceil(Math.sqrt(entries.length / blockBytes));
+    const stride = strideOf(entries.length, blockBytes);
     const block = beginBlock(sink);
     for (let at = 0, number = 0; at < entries.length; number++) {
       const end = fieldEnd(entries.view, at) + OFFSET_BYTES;

@@ -1,6 +1,6 @@
 import type { Clock } from "../../core/ports.js";
 import type { StagingFile } from "../../core/staging-disk.js";
-import { type Budget, clamp, windowBytes } from "../budget.js";
+import { type Budget, clamp, PART_SHARE_OF_DISK, USUAL_SORT_BYTES, windowBytes } from "../budget.js";
 import type { StagingIo } from "../types.js";
 import type { RangeSource } from "./block-stream.js";
 import { READS_IN_FLIGHT, type ReadPool } from "./read-pool.js";
@@ -14,7 +14,7 @@ const FIRST_BYTES_PER_SECOND = 25e6;
 /** Later ones plan for this share of their time, at the last one's speed. */
 export const PLANNED_SHARE = 0.85;
 /** A slice that has used this share of its plan ends rather than fetch more. */
-const USED_UP = 0.8;
+export const USED_UP = 0.8;
 const BYTES_PER_SORT_BYTE = 12;
 
 /** The sizes with which a slice reads through the disk. */
@@ -30,7 +30,7 @@ export interface StagingSizes {
 
 /** Whether a reader with this much to merge would make so many reads of each sequence that it should use the disk. */
 export function gainsFromStaging({ readBytes }: Budget, bytes: number, diskBytes: number): boolean {
-  return Math.min(bytes, diskBytes) >= 2 * readBytes;
+  return Math.min(bytes, diskBytes / 2) >= 2 * Math.min(readBytes, USUAL_SORT_BYTES);
 }
 
 export function stagingSizes(
@@ -39,7 +39,7 @@ export function stagingSizes(
   diskBytes: number,
   sliceMs: number,
 ): StagingSizes {
-  // The other half of the disk is for sequences that give more than was forecast.
+  // The other half of the disk is for uploads, and for sequences that give more than was forecast.
   const mostBytes = Math.floor(Math.min(diskBytes / 2, BYTES_PER_SORT_BYTE * budget.totalBytes));
   return {
     mostBytes,
@@ -105,7 +105,7 @@ export class Staging {
 
   /** The offset of a new region of the file, or undefined if the disk has no room for it. */
   allocate(bytes: number): number | undefined {
-    if (this.fileBytes + bytes > this.io.disk.bytes) return undefined;
+    if (this.fileBytes + bytes > (1 - 3 * PART_SHARE_OF_DISK) * this.io.disk.bytes) return undefined;
     this.fileBytes += bytes;
     return this.fileBytes - bytes;
   }

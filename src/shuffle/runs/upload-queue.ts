@@ -1,6 +1,7 @@
 import { ByteSink } from "../../core/byte-sink.js";
-import { type ObjectUpload, type Scratch, UPLOAD_PART_BYTES } from "../../core/object-store.js";
-import type { UploadBudget } from "../budget.js";
+import type { ObjectUpload } from "../../core/object-store.js";
+import { budgetOf, partBytesOf } from "../budget.js";
+import type { ShuffleIo } from "../types.js";
 
 const REUSED_CHUNKS = 4;
 
@@ -17,8 +18,8 @@ export class UploadQueue {
   private failure: { readonly error: unknown } | undefined;
 
   constructor(
-    private readonly scratch: Scratch,
-    private readonly budget: UploadBudget,
+    private readonly io: ShuffleIo,
+    private readonly allowedBytes: number,
   ) {}
 
   /** An empty sink to fill. It reuses the memory of a chunk that has been stored, if there is one. */
@@ -36,7 +37,7 @@ export class UploadQueue {
 
   /** Waits until the queue is within its allowance. Throws if a write has failed. */
   async room(): Promise<void> {
-    while (this.steps.length > 0 && this.queuedBytes > this.budget.backlogBytes) await this.steps[0];
+    while (this.steps.length > 0 && this.queuedBytes > this.allowedBytes) await this.steps[0];
     if (this.failure) throw this.failure.error;
   }
 
@@ -65,13 +66,7 @@ export class UploadQueue {
     await before;
     try {
       if (!this.failure) {
-        const { objects, signal } = this.scratch;
-        const { partBytes } = this.budget;
-        // The object before may still hold a part, and the budget has no room for a further large one.
-        if (!this.upload && partBytes > UPLOAD_PART_BYTES) await this.closing;
-        this.upload ??= objects.upload(location, AbortSignal.any([signal, this.aborter.signal]), {
-          partBytes,
-        });
+        this.upload ??= this.open(location);
         await this.upload.write(chunk.written());
         if (last) {
           await this.closing;
@@ -86,6 +81,14 @@ export class UploadQueue {
     this.queuedBytes -= chunk.length;
     this.steps.shift();
     if (this.free.length < REUSED_CHUNKS) this.free.push(chunk);
+  }
+
+  private open(location: string): ObjectUpload {
+    const { scratch, config, staging } = this.io;
+    const partBytes = partBytesOf(budgetOf(config), staging?.disk.bytes);
+    return scratch.objects.upload(location, AbortSignal.any([scratch.signal, this.aborter.signal]), {
+      partBytes,
+    });
   }
 
   /** Closing takes round trips in which nothing is sent, so the next object starts meanwhile. */

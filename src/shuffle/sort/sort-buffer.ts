@@ -1,5 +1,6 @@
 import { ByteSink } from "../../core/byte-sink.js";
 import type { Key } from "../../core/key.js";
+import { budgetOf, USUAL_SORT_BYTES } from "../budget.js";
 import { fieldEnd } from "../encoding/bytes.js";
 import { KeyWriter } from "../encoding/key-writer.js";
 import { writeValueField } from "../encoding/values.js";
@@ -40,6 +41,10 @@ export class SortBuffer {
 
   constructor(private readonly config: ShuffleConfig) {
     spare = undefined;
+    // Growing into a large buffer would hold much of it twice. Pages that aren't written cost nothing.
+    const { bufferBytes } = budgetOf(config);
+    this.sink.length = 0;
+    if (bufferBytes > USUAL_SORT_BYTES) this.sink.reserve(bufferBytes);
     this.codec = config.codec;
     this.keys = new KeyWriter(config);
     this.partitioning = new Partitioning(config);

@@ -10,7 +10,7 @@ const LINE_BYTES = 100;
 const RECORD_BYTES = 115;
 
 /** The benchmark's sort. */
-const sort = defineJob({
+export const sort = defineJob({
   name: "sort",
   input: text(),
   extractKey: (line) => line.slice(0, 10),
