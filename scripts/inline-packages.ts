@@ -4,7 +4,7 @@ import type { Metafile, Plugin } from "esbuild";
 
 /**
  * Packages of many small modules that ordinary commands load. Node takes about a millisecond for each module, in every
- * process, and zod alone has a hundred.
+ * process, and zod alone has a hundred. Write `import * as z from "zod"`: one `import { z }` keeps all of it.
  */
 const INLINED = /^(zod|superjson|copy-anything|p-map|hyparquet|hyparquet-writer)(\/|$)/;
 

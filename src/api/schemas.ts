@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Json, JsonObject } from "../core/json.js";
 import { limits } from "../core/limits.js";
 import { NAME_PATTERN, NAME_RULE } from "../job/names.js";

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { Command, Option } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, RequestError } from "../../core/errors.js";
 import { shorten } from "../../core/shorten.js";
 import type { FormatName } from "../../service/inspect/find-format.js";

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import type { JobFilter, JobService, JobSummary } from "../../service/job-service.js";
 import { jobStates } from "../../service/job-states.js";
 import { labelsOf, stateOf } from "../../service/status/labels.js";

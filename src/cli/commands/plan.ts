@@ -2,7 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { absolutePath } from "../../backends/local/absolute-path.js";
 import { poolSize } from "../../backends/local/process-pool.js";
 import type { Estimate } from "../../runner/estimate/estimate-job.js";

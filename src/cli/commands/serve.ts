@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { RoutedObjectStore } from "../../backends/routed-object-store.js";
 import type { ObjectStore } from "../../core/object-store.js";
 import { type BackendOptions, backendCommand, withBackend } from "../backend.js";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { type Command, Option } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, RequestError } from "../../core/errors.js";
 import { terminal } from "../display/terminal.js";
 import { numberParser } from "../setting-options.js";
