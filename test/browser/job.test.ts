@@ -44,6 +44,7 @@ describe("a job's page", () => {
     await textOf(region("Overview")).toMatch(/Time left \d.* in reduce/);
     await textOf(region("Timeline")).toMatch(/Stragglers #5 .*Failed attempts #2 ×1/);
     await textOf(region("Partition sizes")).toMatch(/Skewed #3 .*, [\d.]+× median$/);
+    await textOf(region("Cost")).toMatch(/Temporary objects kept [\d.]+ k?B/);
     await button("#2 ×1").click();
     await textOf(region("Selected shard")).toMatch(/^Shard 2 done .*a passing fault/);
     await page.getByLabel("Go to shard").fill("7");

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { sumTallies, type Tally } from "../../core/tally.js";
-import type { Cost, StageStatus, StartRequest } from "../../service/job-service.js";
+import type { JobStatus, StageStatus, StartRequest } from "../../service/job-service.js";
 import { timeUses } from "../../service/status/time-uses.js";
-import { formatDollars, formatDuration, formatNumber } from "../common/format.js";
+import { formatBytes, formatDollars, formatDuration, formatNumber } from "../common/format.js";
 import { Card, counterFacts, type Fact, Facts } from "../common/parts.js";
 
 export function CountersCard({ counters }: { counters: Tally }): VNode {
@@ -58,10 +58,15 @@ const usageNames = {
   messages: "SQS messages",
 };
 
-export function CostCard({ cost }: { cost: Cost }): VNode {
-  const facts = Object.entries(usageNames).map(
-    ([key, name]): Fact => [name, formatNumber(cost.usage[key] ?? 0)],
-  );
+/** A small job has too little of these to show. */
+const storageNames = { diskGbSeconds: "Lambda disk GB-seconds", storedGbHours: "S3 GB-hours" };
+
+export function CostCard({ job: { cost, temporaryBytes } }: { job: JobStatus }): VNode {
+  const facts = [
+    ...Object.entries(usageNames),
+    ...Object.entries(storageNames).filter(([key]) => (cost.usage[key] ?? 0) >= 0.01),
+  ].map(([key, name]): Fact => [name, formatNumber(cost.usage[key] ?? 0)]);
+  if (temporaryBytes > 0) facts.push(["Temporary objects kept", formatBytes(temporaryBytes)]);
   return (
     <Card title="Cost" aside={<strong>{formatDollars(cost.dollars)}</strong>}>
       <Facts facts={facts} />

@@ -73,7 +73,7 @@ export function JobPage({ id }: { id: string }): VNode {
         <div class="figures-area stack">
           <CountersCard counters={job.counters} />
           <TimeCard stages={job.stages} />
-          <CostCard cost={job.cost} />
+          <CostCard job={job} />
         </div>
       </div>
     </>
