@@ -18,6 +18,7 @@ async function buildCode(): Promise<void> {
     testing: "src/testing/index.ts",
     cdk: "infra/index.ts",
     "slice-process": "src/cli/local/slice-process.ts",
+    "outline-process": "src/cli/local/outline-process.ts",
     "package-jobs": "src/job-files/package-jobs-process.ts",
     ...Object.fromEntries(
       functions

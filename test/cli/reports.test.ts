@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { ShardlineClient } from "../../src/api/client.js";
 import { CommandRun, folderWith, outputText, shardline, until } from "../support/cli.js";
 import { gatedInput, gatedJob, mapJob, numberLines, RUN, wordCount } from "./jobs.js";
 
@@ -130,4 +131,18 @@ test("Ctrl-C stops watching a job through --api, and pauses the jobs of serve", 
     expect.stringContaining("shardline resume j"),
   ]);
   expect((await shardline(folder, "status j --json")).json.status).toBe("paused");
+});
+
+test("serve outlives a job file that exits as it loads, or leaves a promise to fail", async () => {
+  const job = mapJob("this.emit(line);");
+  const folder = folderWith({
+    "exits.ts": `console.error("Set MY_KEY."); process.exit(1);\n${job}`,
+    "rejects.ts": `void Promise.reject(new Error("no database"));\n${job}`,
+  });
+  const { server } = await serveIn(folder);
+  const client = new ShardlineClient({ url: server.json.dashboardUrl });
+  await expect(client.outline("exits.ts")).rejects.toThrow(/exits.ts ended the process.*Set MY_KEY/s);
+  await expect(client.start({ job: "rejects.ts" })).rejects.toThrow("input is missing");
+  expect((await client.list()).items).toEqual([]);
+  await until(() => server.stderr.includes("no database"));
 });

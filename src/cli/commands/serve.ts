@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import type { Command } from "commander";
 import * as z from "zod";
 import { RoutedObjectStore } from "../../backends/routed-object-store.js";
@@ -23,6 +24,8 @@ export const serveCommand: Command = backendCommand("serve")
       const { machineObjects } = await import("../../backends/local/machine-objects.js");
       const objects = backend.local ? machineObjects({}) : onlyS3(machineObjects({}));
       const server = await serve({ jobs: backend.jobs, objects, port: options.port });
+      // A start runs its job file's top-level code here, and what that leaves to fail later mustn't stop other jobs.
+      process.on("unhandledRejection", (error) => terminal.note(`Unhandled rejection: ${inspect(error)}`));
       let ids: string[] = [];
       const howToResume = (): string =>
         ids.map((id) => `To go on: ${backend.commandLine("resume", id)}`).join("\n");

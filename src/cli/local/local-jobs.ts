@@ -29,6 +29,7 @@ import type {
 import { LocalHost } from "./host.js";
 import { abandonDeadLeases, JobExecution, type Machine } from "./job-execution.js";
 import { findJobFiles } from "./job-files.js";
+import { readOutline } from "./read-outline.js";
 
 type ResumeOptions = Parameters<JobService["resume"]>[1];
 
@@ -66,9 +67,9 @@ export class LocalJobs implements JobService {
 
   async outline(job: string): Promise<JobOutline> {
     const folder = this.newCodeFolder();
-    return this.snapshot(absolutePath(job, "job"), folder)
-      .then((code) => this.runnerWith(code).jobs.outline(job))
-      .finally(() => rm(folder, { recursive: true, force: true }));
+    return readOutline(absolutePath(job, "job"), folder).finally(() =>
+      rm(folder, { recursive: true, force: true }),
+    );
   }
 
   /** With `goOn`, a job that this same request started earlier is resumed, if it can be. */
