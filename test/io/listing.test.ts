@@ -1,5 +1,5 @@
 import { mkdir, mkdtemp, realpath, rm, symlink, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { homedir, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
@@ -320,6 +320,12 @@ describe("several locations", () => {
     const reads = vi.spyOn(objects, "read");
     expect((await find(objects, `@${ROOT}list.txt`)).paths).toEqual(["c/4", "a/1", "a/2", ...many]);
     expect(reads).toHaveBeenCalledTimes(1);
+  });
+
+  it("takes ~/ in a local list as the home folder", async () => {
+    const objects = await storeOf({ "/d/list.txt": "~/a\n./~/a\n", [`${homedir()}/a`]: "", "/d/~/a": "" });
+    const parts = await listAll(text(), objects, "@/d/list.txt");
+    expect(parts.map(({ name }) => name)).toEqual([`${homedir()}/a`, "/d/~/a"]);
   });
 
   it("holds a list to the rules for --input", async () => {

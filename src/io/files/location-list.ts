@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { posix } from "node:path";
 import { JobFailureError, messageOf } from "../../core/errors.js";
 import { limits } from "../../core/limits.js";
@@ -86,8 +87,7 @@ function locationsIn({ resolveLocation }: ListContext, list: string, text: strin
   const folder = parentOf(list);
   const locations = text.split(/\r\n?|\n/).flatMap((line, index) => {
     if (line.trim() === "") return [];
-    const isAbsolute = posix.isAbsolute(line) || /^\w+:(\/\/|\\)/.test(line);
-    const location = isAbsolute ? line : folder + line.replace(/^\.\//, "");
+    const location = locationOf(line, folder);
     try {
       return [resolveLocation?.(location) ?? location];
     } catch (error) {
@@ -97,6 +97,12 @@ function locationsIn({ resolveLocation }: ListContext, list: string, text: strin
   if (locations.length === 0)
     throw new JobFailureError(`${list} names no inputs. Put a location on each line.`);
   return locations;
+}
+
+function locationOf(line: string, folder: string): string {
+  if (line.startsWith("~/") && !folder.includes("://")) return homedir() + line.slice(1);
+  const isAbsolute = posix.isAbsolute(line) || /^\w+:(\/\/|\\)/.test(line);
+  return isAbsolute ? line : folder + line.replace(/^\.\//, "");
 }
 
 /** The bucket that holds a location, or the top of its disk. */
