@@ -34,6 +34,8 @@ export type JobSpec = {
   /** The folder in which rejected records go, if there is one. */
   readonly rejectedFolder?: string;
   readonly steps: readonly StepSpec[];
+  /** A chain's `partitions`, as given at the start. It isn't among the job's settings, since each step's own wins. */
+  readonly partitions?: number;
   /** The key of the start that made the job. */
   readonly startKey?: string;
 };

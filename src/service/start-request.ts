@@ -76,6 +76,7 @@ export async function draftJob(
     params: request.params,
     ...locations,
     steps,
+    ...shared,
     startKey: key,
   };
   const { input, output, outputs, rejected } = locations;

@@ -5,7 +5,17 @@ import { z } from "zod";
 import { ShardlineClient } from "../../src/api/client.js";
 import * as schemas from "../../src/api/schemas.js";
 import { resolveFiles } from "../../src/backends/local/machine-objects.js";
-import { csv, defineJob, inputs, type Job, jsonl, MapOnlyMapper, outputs, text } from "../../src/index.js";
+import {
+  csv,
+  defineJob,
+  inputs,
+  type Job,
+  jsonl,
+  MapOnlyMapper,
+  outputs,
+  resultOf,
+  text,
+} from "../../src/index.js";
 import { preflight } from "../../src/service/preflight.js";
 import { obey, runnerOf, served } from "./support.js";
 
@@ -48,6 +58,14 @@ describe("a start", () => {
     const { request } = await run(["a"], { settings });
     const next = await run([], { input: "memory://emptied/", output: request.output, settings });
     expect(next.status).toBe("succeeded");
+  });
+
+  it("of a chain keeps its partitions in the status, for running it again", async () => {
+    const first = defineJob({ name: "first", input: text(), extractKey: (line) => line });
+    const chain = defineJob({ name: "chain", input: resultOf(first), output: jsonl() });
+    const { run } = await setUp([chain]);
+    const job = await run(["a"], { settings: { partitions: 3 } });
+    expect([job.status, job.overrides]).toEqual(["succeeded", { partitions: 3 }]);
   });
 
   it("is one job under one key, and says when another start had made the job", async () => {

@@ -29,8 +29,9 @@ export function describeJob(job: JobItem, shards: Shards, now: number, stall?: s
     describeStage(job, stage, stage === current ? shards : [], stall !== undefined),
   );
   const atStage = stages.find((stage) => stage.id === current?.id);
-  const { input, output, outputs, rejected, params } = spec;
-  const settings = settingsIn({ job, stage: current ?? job.stages.at(-1)! });
+  const { input, output, outputs, rejected, params, partitions } = spec;
+  const ofChain = partitions === undefined ? {} : { partitions };
+  const settings = { ...settingsIn({ job, stage: current ?? job.stages.at(-1)! }), ...ofChain };
   const totalOf = (name: string): number =>
     stages.reduce((total, stage) => total + (stage.statistics[name] ?? 0), 0);
   const skipped = { files: totalOf("skippedFiles"), titleLines: totalOf("titleLines") };
@@ -55,7 +56,7 @@ export function describeJob(job: JobItem, shards: Shards, now: number, stall?: s
     createdAt: iso(job.createdAt)!,
     endedAt: iso(job.endedAt),
     request: { job: spec.job, id: job.id, input, output, outputs, rejected, params, settings },
-    overrides: job.settings,
+    overrides: { ...job.settings, ...ofChain },
     counters: sumTallies([job.counters, ...shards.map((shard) => shard?.counters)]),
     error: job.error ?? null,
     notice: stall ?? job.notice,
