@@ -1,9 +1,10 @@
 import { gzipSync } from "node:zlib";
 import { expect, it } from "vitest";
 import { machineObjects } from "../../src/backends/local/machine-objects.js";
-import { csv, parquet } from "../../src/index.js";
+import { csv, framed, parquet } from "../../src/index.js";
 import { athenaTable } from "../../src/service/inspect/athena.js";
 import { inspectLocation } from "../../src/service/inspect/inspect.js";
+import { storeOf } from "../io/support.js";
 import { folderWith, shardline } from "../support/cli.js";
 import { duckdb, folderOf, newFolder, range, write } from "./support.js";
 
@@ -118,4 +119,17 @@ it("runs a job of two outputs from the command line, and inspects one", async ()
     format: "text",
     rows: ["hello"],
   });
+});
+
+it("shows bytes in base64", async () => {
+  const bytes = Buffer.from("hi");
+  expect((await inspect((await write(framed(), [bytes])).folder)).rows).toEqual(["aGk="]);
+  expect((await inspect((await write(parquet(), [{ bytes }])).folder)).rows).toEqual([{ bytes: "aGk=" }]);
+});
+
+it("stops listing when its time is up, and says so", async () => {
+  const objects = await storeOf(Object.fromEntries(range(2500, (n) => [`s3://b/${n}.txt`, "a\n"])));
+  const options = { rows: 1, listingMs: 0, signal: new AbortController().signal };
+  const { files, isComplete, rows } = await inspectLocation(objects, "s3://b/", options);
+  expect([files < 2500, isComplete, rows]).toEqual([true, false, ["a"]]);
 });

@@ -46,20 +46,20 @@ export function OutputCards({ job }: { job: JobStatus }): VNode {
 function Contents({ owner, ...contents }: OutputContents & { owner: string }): VNode {
   const { format, records, files, bytes, isComplete, changedBy, columns, partitionBy, partitionCount } =
     contents;
-  const over = isComplete ? "" : "over ";
+  const atLeast = isComplete ? "" : "at least ";
   const typeText = (type: unknown): string => (typeof type === "string" ? type : JSON.stringify(type));
   const part = (
     title: string,
     count: number,
     header: readonly string[],
     rows: Rows,
-    isOpen = false,
+    { isOpen = false, atLeast = "" } = {},
   ): VNode | false =>
     rows.length > 0 && (
       <details open={isOpen}>
         <summary>
           {title} ({rows.length < count && `the first ${rows.length} of `}
-          {formatNumber(count)})
+          {atLeast + formatNumber(count)})
         </summary>
         <Table label={`${title} of ${owner}`} header={header} rows={rows} />
       </details>
@@ -86,11 +86,11 @@ function Contents({ owner, ...contents }: OutputContents & { owner: string }): V
         facts={[
           ["Format", format],
           ["Records", formatNumber(records)],
-          ["Files", over + formatNumber(files)],
-          ["Size", over + formatBytes(bytes)],
+          ["Files", atLeast + formatNumber(files)],
+          ["Size", atLeast + formatBytes(bytes)],
         ]}
       />
-      {part("Rows", records, contents.sample.header, contents.sample.rows, true)}
+      {part("Rows", records, contents.sample.header, contents.sample.rows, { isOpen: true })}
       {contents.problems.map((problem) => (
         <p key={problem} class="note">
           Unreadable: {problem}
@@ -102,8 +102,8 @@ function Contents({ owner, ...contents }: OutputContents & { owner: string }): V
         ["Name", "Type"],
         schema,
       )}
-      {part("Partitions", partitionCount, ["Folder", "Files", "Size"], partitions)}
-      {part("Files", files, ["Name", "Size"], named)}
+      {part("Partitions", partitionCount, ["Folder", "Files", "Size"], partitions, { atLeast })}
+      {part("Files", files, ["Name", "Size"], named, { atLeast })}
     </div>
   );
 }

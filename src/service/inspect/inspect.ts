@@ -38,7 +38,7 @@ export interface Inspection {
   readonly dialect?: CsvDialect;
   readonly files: number;
   readonly bytes: number;
-  /** False if there were too many files to list, so that the figures are those of the first ones. */
+  /** False if there were too many files to list, or to list in time, so that the figures are those of the first ones. */
   readonly isComplete: boolean;
   /** Up to 100. A name is relative to `folder`, if there is one. */
   readonly firstFiles: readonly { readonly name: string; readonly bytes: number }[];
@@ -50,7 +50,7 @@ export interface Inspection {
   readonly areColumnsSampled: boolean;
   readonly partitionBy: readonly Column[];
   readonly partitions: readonly { readonly folder: string; readonly files: number; readonly bytes: number }[];
-  /** The first records, as a job would get them. A bigint or a Date is text here. */
+  /** The first records, as a job would get them. A bigint or a Date is text here, and bytes are base64. */
   readonly rows: readonly Json[];
   /** Why some of the rows that were looked at can't be read. */
   readonly problems: readonly string[];
@@ -60,6 +60,8 @@ export interface InspectOptions {
   readonly rows: number;
   /** By default, what the files' names or first bytes say. */
   readonly format?: FormatName;
+  /** After this long, the files listed so far stand for all. By default, only their number is bounded. */
+  readonly listingMs?: number;
   readonly signal: AbortSignal;
 }
 
@@ -69,7 +71,7 @@ type File = Part<FileSpec>;
 export async function inspectLocation(
   objects: ObjectStore,
   location: string,
-  { rows: wanted, format: chosen, signal }: InspectOptions,
+  { rows: wanted, format: chosen, listingMs = Number.POSITIVE_INFINITY, signal }: InspectOptions,
 ): Promise<Inspection> {
   const context: ReadContext = {
     location,
@@ -80,7 +82,7 @@ export async function inspectLocation(
     count() {},
     async throttle() {},
   };
-  const { all, isComplete } = await listSome(context);
+  const { all, isComplete } = await listSome(context, performance.now() + listingMs);
   const { format, files, otherFormats } = chosen
     ? { format: chosen, files: all, otherFormats: [] }
     : await byFormat(context, all);
@@ -125,16 +127,15 @@ export async function inspectLocation(
     areColumnsSampled,
     partitionBy,
     partitions,
-    rows: rows.map((row) => JSON.parse(toJsonLine(row))),
+    rows: rows.map((row) => JSON.parse(toJsonLine(row, (bytes) => Buffer.from(bytes).toString("base64")))),
     problems,
   };
 }
 
-async function listSome({
-  location,
-  objects,
-  signal,
-}: ReadContext): Promise<{ all: File[]; isComplete: boolean }> {
+async function listSome(
+  { location, objects, signal }: ReadContext,
+  until: number,
+): Promise<{ all: File[]; isComplete: boolean }> {
   const context = {
     location,
     objects,
@@ -150,7 +151,11 @@ async function listSome({
     const page = await text().list(context, cursor);
     for (const part of page.parts) all.push(part);
     cursor = page.cursor;
-  } while (cursor !== undefined && all.length < MOST_FILES);
+  } while (
+    cursor !== undefined &&
+    all.length < MOST_FILES &&
+    (all.length === 0 || performance.now() < until)
+  );
   return { all, isComplete: cursor === undefined };
 }
 

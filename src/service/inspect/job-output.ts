@@ -8,6 +8,7 @@ import type { JobStatus } from "../job-service.js";
 import { type Inspection, inspectLocation } from "./inspect.js";
 
 const ROWS = 20;
+const LISTING_MS = 3000;
 const CELL_LENGTH = 200;
 const MOST_COLUMNS = 200;
 const MOST_PARTITIONS = 100;
@@ -78,7 +79,7 @@ async function look(
   const listed = listIn(manifest, "files")!;
   if ("entries" in listed && listed.entries.length === 0) return { problem: "The output has no files." };
 
-  const found = await inspectLocation(objects, folder, { rows: ROWS, signal });
+  const found = await inspectLocation(objects, folder, { rows: ROWS, listingMs: LISTING_MS, signal });
   const {
     format,
     files,
