@@ -83,11 +83,12 @@ export class Rejects {
     }
     if (isPastBudget) {
       this.countPastBudget ??= inShard;
-      const advice =
+      // The error outlives the chance to resume, so it gives no advice.
+      const rule =
         maxBadRecords === 0
-          ? "To set bad records aside instead, raise maxBadRecords."
+          ? "Bad records are set aside only if maxBadRecords is above 0."
           : `That is more bad records than maxBadRecords, ${maxBadRecords}, allows.`;
-      throw new BadRecordError(`${place}: ${reason}\n${advice}`);
+      throw new BadRecordError(`${place}: ${reason}\n${rule}`);
     }
     if (inShard <= LOGGED_PER_SHARD) log.add("rejected", `${place}: ${reason}`);
 
