@@ -9,6 +9,7 @@ import type { ObjectStore } from "../../src/core/object-store.js";
 import type { Item } from "../../src/core/state-store.js";
 import type { JobItem } from "../../src/engine/items.js";
 import { currentStage } from "../../src/engine/job-transitions.js";
+import { giveSmallHeapRoom } from "../../src/functions/heap-room.js";
 import { defineJob, text } from "../../src/index.js";
 import { catalogOf, createInProcessRunner } from "../../src/runner/in-process.js";
 import type { StartRequest } from "../../src/service/job-service.js";
@@ -29,6 +30,8 @@ const job = defineJob({
   partition: "range",
   output: text(),
 });
+
+giveSmallHeapRoom();
 
 const s3 = new S3ObjectStore();
 const objects: ObjectStore = Object.assign(new FileObjectStore({}), {
