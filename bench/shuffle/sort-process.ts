@@ -10,9 +10,9 @@ import type { Item } from "../../src/core/state-store.js";
 import type { JobItem } from "../../src/engine/items.js";
 import { currentStage } from "../../src/engine/job-transitions.js";
 import { giveSmallHeapRoom } from "../../src/functions/heap-room.js";
-import { defineJob, text } from "../../src/index.js";
 import { catalogOf, createInProcessRunner } from "../../src/runner/in-process.js";
 import type { StartRequest } from "../../src/service/job-service.js";
+import { sort } from "../../test/simulation/scale/model.js";
 
 /** Sent as each stage begins. */
 export interface Mark {
@@ -22,14 +22,6 @@ export interface Mark {
   /** Since the mark before. */
   readonly peakBytes: number;
 }
-
-const job = defineJob({
-  name: "sort",
-  input: text(),
-  extractKey: (line) => line.slice(0, 10),
-  partition: "range",
-  output: text(),
-});
 
 giveSmallHeapRoom();
 
@@ -67,10 +59,12 @@ class WatchedStore extends MemoryStateStore {
   }
 }
 
-const { folder, ...request }: StartRequest & { folder: string } = JSON.parse(process.argv[2]!);
+const { folder, onFiles, ...request }: StartRequest & { folder: string; onFiles?: boolean } = JSON.parse(
+  process.argv[2]!,
+);
 const runner = createInProcessRunner({
-  catalog: catalogOf([job]),
-  ports: { objects, state: new WatchedStore() },
+  catalog: catalogOf([sort]),
+  ports: { objects: onFiles ? new FileObjectStore({}) : objects, state: new WatchedStore() },
   workFolder: `${folder}/work/`,
   stagingDisk: temporaryDisk((DISK_MB - FREE_DISK_MB) * 2 ** 20),
   sliceProcess: "own",
@@ -78,5 +72,3 @@ const runner = createInProcessRunner({
 });
 const { status, error } = await runner.wait((await runner.jobs.start(request)).id);
 if (status !== "succeeded") throw new Error(`The sort ${status}: ${error?.stack}`);
-await runner.close();
-process.disconnect!();

@@ -4,7 +4,11 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { build } from "esbuild";
-import type { Settings } from "../../src/job/settings.js";
+import { LEAN_MB, ONE_CORE_MB } from "../../src/core/aws/lambda-sizes.js";
+import { ASSUMED } from "../../src/service/cost/speeds.js";
+import { firstPartSeconds } from "../../src/service/cost/stage-model.js";
+import { RECORD_BYTES_PER_BYTE } from "../../test/simulation/scale/model.js";
+import { heapFlags } from "../../test/support/aws/lambda.js";
 import { sdkEnvironment } from "../../test/support/aws/servers.js";
 import { inputFolder } from "../inputs.js";
 import type { Bench } from "../options.js";
@@ -13,9 +17,26 @@ import { LinkServer } from "./link-server.js";
 import type { Mark } from "./sort-process.js";
 
 /** As the planner tunes a large job. */
-const LARGE = { sortMemoryBytes: 512 * 2 ** 20, sliceSeconds: 180, partitions: 2 };
-/** A map shard of many runs, and a reader of as many runs as at 100 TB. */
-const CASES = { map: { ...LARGE, shards: 1 }, sort: { ...LARGE, shards: 750 } };
+const LARGE = { sortMemoryBytes: 512 * 2 ** 20, sliceSeconds: 180 };
+/** A map shard of many runs, and readers of as many runs as at 100 TB. */
+const SHARDS = { map: 1, sort: 750 };
+
+interface Trial {
+  readonly stage: keyof typeof SHARDS;
+  readonly cores: number;
+  /** Each is one slice of the sort stage. */
+  readonly partitions: number;
+  readonly onFiles?: boolean;
+}
+
+const TRIALS: readonly Trial[] = [
+  { stage: "map", cores: 1, partitions: 2, onFiles: true },
+  { stage: "map", cores: 1, partitions: 2 },
+  { stage: "map", cores: 0.5, partitions: 2 },
+  { stage: "sort", cores: 1, partitions: 2 },
+  { stage: "sort", cores: 0.5, partitions: 2 },
+  { stage: "sort", cores: 0.5, partitions: 1 },
+];
 /** Half a core is ten milliseconds in every twenty, whether or not the process had work for the last ten. */
 const TURN_MS = 10;
 
@@ -23,32 +44,45 @@ const TURN_MS = 10;
 export async function measureSpeeds({ data, size }: Pick<Bench, "data" | "size">): Promise<void> {
   const megabytesIn = 4 * size;
   const input = await inputFolder(data, "records", megabytesIn);
-  const rows = [["Stage", "Cores", "MB a second", "MB a CPU second", "Peak MB"]];
-  for (const [stage, settings] of Object.entries(CASES)) {
-    for (const cores of [1, 0.5]) {
-      const [begin, end] = await timeStage(stage, cores, input, settings);
-      const rates = [(end.at - begin.at) / 1000, end.cpuSeconds - begin.cpuSeconds].map(
-        (seconds) => megabytesIn / seconds,
-      );
-      rows.push([stage, String(cores), ...rates.map(fixed), megabytes(end.peakBytes)]);
-      note(rows.at(-1)!.join(", "));
-    }
+  const rows = [["Stage", "Cores", "MB a second", "MB a CPU second", "Unhidden", "Peak MB"]];
+  const transferring = (1e6 * megabytesIn * (1 + RECORD_BYTES_PER_BYTE)) / ASSUMED.linkBytesPerSecond;
+  for (const trial of TRIALS) {
+    const { stage, cores, partitions, onFiles } = trial;
+    const [begin, end] = await timeStage(trial, input);
+    const [seconds, cpuSeconds] = [(end.at - begin.at) / 1000, end.cpuSeconds - begin.cpuSeconds];
+    const computing = cpuSeconds / cores;
+    const late =
+      stage === "sort" ? partitions * firstPartSeconds(LARGE, (1e6 * megabytesIn) / partitions) : 0;
+    const unhidden = (seconds - late - Math.max(computing, transferring)) / Math.min(computing, transferring);
+    rows.push([
+      stage === "sort"
+        ? `sort, ${megabytesIn / partitions} MB a slice`
+        : `map${onFiles ? ", on local files" : ""}`,
+      String(cores),
+      fixed(megabytesIn / seconds),
+      fixed(megabytesIn / cpuSeconds),
+      onFiles ? "" : unhidden.toFixed(2),
+      megabytes(end.peakBytes),
+    ]);
+    note(rows.at(-1)!.join(", "));
   }
   printTable(`Sorting ${megabytesIn} MB through the S3 store. Speeds are of the input's bytes.`, rows);
 }
 
-async function timeStage(
-  stage: string,
-  cores: number,
-  input: string,
-  settings: Settings,
-): Promise<[Mark, Mark]> {
+async function timeStage({ stage, cores, partitions, onFiles }: Trial, input: string): Promise<[Mark, Mark]> {
   const folder = mkdtempSync(join(tmpdir(), "shardline-speeds-"));
   const server = new LinkServer(folder);
   let turns: NodeJS.Timeout | undefined;
   try {
     const endpoint = await server.listen();
-    const request = { folder, job: "sort", input, output: join(folder, "out"), settings };
+    const request = {
+      folder,
+      onFiles,
+      job: "sort",
+      input,
+      output: join(folder, "out"),
+      settings: { ...LARGE, shards: SHARDS[stage], partitions },
+    };
     const env = {
       ...process.env,
       ...sdkEnvironment({ s3: endpoint, sqs: endpoint, dynamodb: endpoint }),
@@ -58,13 +92,16 @@ async function timeStage(
       "--cpu-list",
       "0",
       process.env.SHARDLINE_TEST_NODE ?? process.execPath,
+      ...heapFlags(cores < 1 ? LEAN_MB : ONE_CORE_MB),
       await bundle(folder),
       JSON.stringify(request),
     ];
     const child = spawn("taskset", command, { env, stdio: ["ignore", "inherit", "inherit", "ipc"] });
     const marks: Mark[] = [];
     child.on("message", (mark: Mark) => {
+      if (marks.at(-2)?.stage === stage) return;
       marks.push(mark);
+      if (marks.at(-2)?.stage === stage) child.kill("SIGKILL");
       server.isLimited = mark.stage === stage;
       clearInterval(turns);
       child.kill("SIGCONT");
@@ -73,9 +110,8 @@ async function timeStage(
         turns = setInterval(() => child.kill(turn++ % 2 ? "SIGCONT" : "SIGSTOP"), TURN_MS);
     });
     const [code] = await once(child, "exit");
-    if (code !== 0) throw new Error(`The sort ended with code ${code}.`);
-    const at = marks.findIndex((mark) => mark.stage === stage);
-    return [marks[at]!, marks[at + 1]!];
+    if (marks.at(-2)?.stage !== stage) throw new Error(`The sort ended early, with code ${code}.`);
+    return [marks.at(-2)!, marks.at(-1)!];
   } finally {
     clearInterval(turns);
     server.close();

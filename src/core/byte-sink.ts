@@ -12,6 +12,12 @@ export interface Memory {
   readonly view: DataView;
 }
 
+/** A short cut for a string that is only passing through, which saves making it. */
+export interface TextTaker {
+  /** The range holds Latin-1, and `WORD_PADDING` follows it. On false nothing has changed, and the string must be made. */
+  takeText(source: Memory, start: number, end: number): boolean;
+}
+
 export function memoryOf({ buffer, byteOffset, byteLength }: Uint8Array): Memory {
   return {
     bytes: Buffer.from(buffer, byteOffset, byteLength),

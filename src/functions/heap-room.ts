@@ -1,4 +1,4 @@
-import { constants, type NodeGCPerformanceDetail, PerformanceObserver } from "node:perf_hooks";
+import { PerformanceObserver } from "node:perf_hooks";
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 
 const SMALL_HEAP_BYTES = 64 * 2 ** 20;
@@ -18,8 +18,5 @@ export function giveSmallHeapRoom(): void {
     percent = wanted;
   };
   adjust();
-  new PerformanceObserver((list) => {
-    const kinds = list.getEntries().map(({ detail }) => (detail as NodeGCPerformanceDetail).kind);
-    if (kinds.includes(constants.NODE_PERFORMANCE_GC_MAJOR)) adjust();
-  }).observe({ type: "gc" });
+  new PerformanceObserver(adjust).observe({ type: "gc" });
 }

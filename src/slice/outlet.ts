@@ -1,3 +1,4 @@
+import type { Memory, TextTaker } from "../core/byte-sink.js";
 import type { Key } from "../core/key.js";
 import type { Clock } from "../core/ports.js";
 import { emitSlot, type Worker } from "../worker/worker.js";
@@ -21,7 +22,7 @@ type Connected = Worker & { [outletSlot]?: Outlet };
  * Takes one slice's emits to its sink. No closure lies on that path: V8 would build each slice's own into the
  * record loop, and have to compile the loop again for the next slice.
  */
-export class Outlet {
+export class Outlet implements TextTaker {
   emitted = 0;
   /** Time spent draining and closing the sink. */
   sinkMs = 0;
@@ -82,6 +83,12 @@ export class Outlet {
     } catch (error) {
       this.context.fail(error);
     }
+  }
+
+  takeText(source: Memory, start: number, end: number): boolean {
+    if (!this.sink.takeText?.(source, start, end)) return false;
+    this.emitted++;
+    return true;
   }
 
   async drain(drainsSink = this.sink.full): Promise<void> {

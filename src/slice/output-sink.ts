@@ -1,7 +1,9 @@
+import type { Memory } from "../core/byte-sink.js";
 import type { Key } from "../core/key.js";
 import type { Tally } from "../core/tally.js";
 import type { Commit } from "../engine/program.js";
 import type { OutputWriter } from "../io/output.js";
+import { RecordWriter } from "../io/writing/record-writer.js";
 import { inputColumnsOf } from "../plan/input-columns.js";
 import { finishWith, type PendingFile, type Written, writtenShard } from "../plan/stage-results.js";
 import type { ClassTable } from "../worker/saved-state.js";
@@ -70,6 +72,13 @@ export class OutputSink implements Sink<OutputState> {
     this.writer.write(value);
     this.sample?.(value);
     this.records++;
+  }
+
+  takeText(source: Memory, start: number, end: number): boolean {
+    const { writer } = this;
+    if (!(writer instanceof RecordWriter && writer.takeText(source, start, end))) return false;
+    this.records++;
+    return true;
   }
 
   drain(): Promise<void> {

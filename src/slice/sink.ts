@@ -1,9 +1,10 @@
+import type { TextTaker } from "../core/byte-sink.js";
 import type { Key } from "../core/key.js";
 import type { Lifecycle } from "../core/lifecycle.js";
 import type { Tally } from "../core/tally.js";
 
 /** Where one slice's emits go. `State` is JSON, and is kept in the checkpoint. */
-export interface Sink<State = unknown> {
+export interface Sink<State = unknown> extends Partial<TextTaker> {
   readonly allowSliceRetry: boolean;
   /** While true, the loop awaits `drain` before the next record. */
   readonly full: boolean;

@@ -145,7 +145,7 @@ export async function readPartition(
       more = await cursor.advance();
       if (more && slices === 0) groupStarts.push(true);
       for (let count = 0; more && count < sliceRecords && (count === 0 || !io.staging?.isDue()); count++) {
-        pairs.push([cursor.key(), pairs.length % 2 === 0 ? cursor.value() : cursor.passingValue()]);
+        pairs.push([cursor.key(), cursor.value()]);
         more = await cursor.advance();
         if (more) groupStarts.push(cursor.startsGroup);
       }

@@ -1,8 +1,10 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Memory } from "../../core/byte-sink.js";
 import { JobFailureError } from "../../core/errors.js";
 import { preview } from "../../core/preview.js";
 import { checkOptions, FileFormat, type FormatOptions, type SchemaFormat } from "../file-format.js";
-import { loadCharset } from "./charset.js";
+import type { OutputBuffer } from "../writing/output-buffer.js";
+import { loadCharset, utf8 } from "./charset.js";
 import { LineEncoder, LineSink } from "./line-sink.js";
 import { readLines } from "./read-lines.js";
 
@@ -27,9 +29,26 @@ export function text(options: TextOptions = {}): FileFormat<unknown, never> {
     extension,
     check: () => loadCharset(encoding),
     read: (file, position) => readLines(file, position, { extension, encoding }),
-    openEncoder: async (sink, { atStart }) =>
-      new LineEncoder(await LineSink.open(sink, { encoding, atStart }), asLine),
+    async openEncoder(sink, { atStart }) {
+      const lines = await LineSink.open(sink, { encoding, atStart });
+      const isVerbatim = !options.schema && (await loadCharset(encoding)) === utf8;
+      return isVerbatim ? new VerbatimEncoder(lines, sink) : new LineEncoder(lines, asLine);
+    },
   });
+}
+
+/** For a file in which a line of ASCII is its own bytes. */
+class VerbatimEncoder extends LineEncoder {
+  constructor(
+    lines: LineSink,
+    private readonly sink: OutputBuffer,
+  ) {
+    super(lines, asLine);
+  }
+
+  takeText(source: Memory, start: number, end: number): boolean {
+    return this.sink.asciiLine(source, start, end);
+  }
 }
 
 function asLine(record: unknown): string {

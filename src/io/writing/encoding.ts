@@ -1,10 +1,11 @@
+import type { TextTaker } from "../../core/byte-sink.js";
 import type { Json, MaybePromise } from "../../core/json.js";
 import type { InputFile } from "../files/input-file.js";
 import type { InputColumns } from "../input-columns.js";
 import type { OutputBuffer } from "./output-buffer.js";
 
 /** Turns one slice's records into bytes. */
-export interface Encoder {
+export interface Encoder extends Partial<TextTaker> {
   /** Writes all of the record, or throws having written none of it. */
   encode(record: unknown): void;
   /** Writes what it has held back, when a slice ends and the file doesn't. */

@@ -1,10 +1,17 @@
-import { ByteSink } from "../../core/byte-sink.js";
+import { ByteSink, type Memory } from "../../core/byte-sink.js";
 
 export const WRITE_BLOCK_BYTES = 1024 * 1024;
 /** A block is sealed at this size. The next starts a quarter larger, so that its last write seldom has to grow it. */
 const SEALED_AT_BYTES = WRITE_BLOCK_BYTES / 2;
 /** Text is encoded this many characters at a time: one call for many records, while they are still young. */
 const TEXT_BATCH_LENGTH = 16 * 1024;
+
+/** One value in each of a word's four bytes. */
+enum Each {
+  ONE = 0x01010101,
+  LINE_FEED = 0x0a0a0a0a,
+  HIGH_BIT = 0x80808080 | 0,
+}
 
 /** Gathers the text and bytes that an encoder writes into blocks, which its writer takes and sends on. */
 export class OutputBuffer {
@@ -33,6 +40,28 @@ export class OutputBuffer {
     this.encodePendingText();
     this.block.append(bytes);
     this.sealIfFull();
+  }
+
+  /** Writes the range and a line feed, if the range is ASCII and has none of its own. `WORD_PADDING` must follow it. */
+  asciiLine({ view: from }: Memory, start: number, end: number): boolean {
+    this.encodePendingText();
+    const { block } = this;
+    const count = end - start;
+    block.reserve(count + 1);
+    const { view: to, length: at } = block;
+    let marks = 0;
+    for (let i = 0; i < count; i += 4) {
+      const whole = from.getInt32(start + i, true);
+      const word = count - i >= 4 ? whole : whole & ~(-1 << ((count - i) << 3));
+      // Only a line feed becomes a zero byte here, and taking one from that sets its high bit.
+      marks |= word | ((word ^ Each.LINE_FEED) - Each.ONE);
+      to.setInt32(at + i, word, true);
+    }
+    if ((marks & Each.HIGH_BIT) !== 0) return false;
+    to.setUint8(at + count, 0x0a);
+    block.length = at + count + 1;
+    this.sealIfFull();
+    return true;
   }
 
   /** Hands over what has been written, for the caller to keep. */

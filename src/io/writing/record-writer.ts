@@ -1,3 +1,4 @@
+import type { Memory } from "../../core/byte-sink.js";
 import { JobFailureError } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
 import type { StoredObject } from "../../core/object-store.js";
@@ -71,6 +72,13 @@ export class RecordWriter<T> extends OutputWriter<T, RecordWriterState> {
   write(record: T): void {
     this.encoder.encode(this.format.validate(record));
     this.records++;
+  }
+
+  /** For the runner: see `TextTaker`. */
+  takeText(source: Memory, start: number, end: number): boolean {
+    if (!this.encoder.takeText?.(source, start, end)) return false;
+    this.records++;
+    return true;
   }
 
   /** Writes them all, flushing as it goes. */

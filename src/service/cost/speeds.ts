@@ -2,14 +2,16 @@ import { ONE_CORE_MB } from "../../core/aws/lambda-sizes.js";
 
 // docs/scale.md says where each of these comes from.
 
-/** Measured by `npm run bench -- --parts shuffle`, on one core, for lines of 100 bytes that are sorted by their start. */
+/**
+ * Measured by `npm run bench -- --parts shuffle`, for lines of 100 bytes that are sorted by their start. Each is the worse
+ * of the figures for a whole core and for half of one.
+ */
 export const MEASURED = {
-  /** Bytes that a CPU second takes through each stage, with the SDK's work on them. */
-  bytesPerCpuSecond: { map: 100e6, merge: 100e6, sort: 100e6 },
+  map: { bytesPerCpuSecond: 100e6, unhidden: 0.15 },
+  /** Of a sort stage. A merge stage does the same work, with blocks to write in place of lines. */
+  merging: { bytesPerCpuSecond: 75e6, unhidden: 0.35 },
   /** Of those seconds, what the SDK takes to fetch a byte and store another. */
   sdkSecondsPerByte: 1 / 400e6,
-  /** The share of the shorter of computing and transferring that the longer doesn't hide. */
-  unhidden: 0.5,
 } as const;
 
 /** Second-hand, or guessed. */
@@ -24,11 +26,19 @@ export const ASSUMED = {
   rampPerSecond: 5,
 } as const;
 
-/** How long a function of this size takes over work that needs the CPU and the link. */
-export function secondsFor(cpuSeconds: number, transferredBytes: number, functionMb: number): number {
+/**
+ * How long a function of this size takes over work that needs the CPU and the link. `unhidden` is the share of the shorter
+ * of the two that the longer doesn't hide.
+ */
+export function secondsFor(
+  { unhidden }: { readonly unhidden: number },
+  cpuSeconds: number,
+  transferredBytes: number,
+  functionMb: number,
+): number {
   const computing = cpuSeconds / Math.min(1, functionMb / ONE_CORE_MB);
   const transferring = transferredBytes / ASSUMED.linkBytesPerSecond;
-  return Math.max(computing, transferring) + MEASURED.unhidden * Math.min(computing, transferring);
+  return Math.max(computing, transferring) + unhidden * Math.min(computing, transferring);
 }
 
 /** The last shard starts once the others have had their turn, while the trigger ramps up from nothing. */

@@ -11,7 +11,7 @@ import { budgetOf, partBytesOf, windowBytes } from "../../shuffle/budget.js";
 import { MOST_LISTED_PARTITIONS } from "../../shuffle/runs/run-writer.js";
 import { gainsFromStaging, PLANNED_SHARE, stagingSizes, USED_UP } from "../../shuffle/runs/staging.js";
 import { OVERHEAD_BYTES } from "../../shuffle/sort/sort-buffer.js";
-import { ASSUMED, secondsFor } from "./speeds.js";
+import { ASSUMED, MEASURED, secondsFor } from "./speeds.js";
 
 /** About what these take as JSON: a run in a list, each of its offsets, and a sequence's place and forecast. */
 const JSON_BYTES = { run: 140, offset: 8, place: 18, forecast: 70, item: 650 };
@@ -56,7 +56,7 @@ export interface Mapping extends ShardWork {
 
 export function modelMap(work: Mapping): StageModel {
   const { bytesIn, bytesOut, files, partitions, isRange, settings } = work;
-  const seconds = secondsFor(work.cpuSeconds, bytesIn + bytesOut, functionMbOf(work));
+  const seconds = secondsFor(MEASURED.map, work.cpuSeconds, bytesIn + bytesOut, functionMbOf(work));
   const fullSlices = (seconds * 1000) / sliceMs(settings);
   const slices = Math.max(1, Math.ceil(fullSlices));
   const budget = budgetOf(settings);
@@ -111,11 +111,10 @@ export function modelMerging(name: "merge" | "reduce", work: Merging): StageMode
   const budget = budgetOf(settings);
   const isStaged = gainsFromStaging(budget, bytesIn, STAGING_BYTES);
   const { slices, reads, wastedBytes } = isStaged ? stagedReads(work) : windowedReads(work);
-  const seconds = secondsFor(
-    work.cpuSeconds,
-    bytesIn + wastedBytes + 2 * sequences * overshootBytes + bytesOut,
-    functionMbOf(work),
-  );
+  const transferredBytes = bytesIn + wastedBytes + 2 * sequences * overshootBytes + bytesOut;
+  const seconds =
+    secondsFor(MEASURED.merging, work.cpuSeconds, transferredBytes, functionMbOf(work)) +
+    slices * firstPartSeconds(settings, bytesOut / slices);
   const lookUps = work.looksUp ? runsPerSequence + (isStaged ? 0 : slices - 1) : 0;
   const resultBytes = slices * runJsonBytes(work.partitions / slices);
   return modelStage(name, work, {
@@ -128,6 +127,11 @@ export function modelMerging(name: "merge" | "reduce", work: Merging): StageMode
     reads: sequences * (reads + lookUps + runsPerSequence - 1) + slices * work.listingReads,
     writes: slices * requestsToUpload(bytesOut / slices, partBytesOf(budget, STAGING_BYTES)),
   });
+}
+
+/** A merging slice sends nothing until its first part is whole, and so ends that much later. */
+export function firstPartSeconds(settings: Settings, bytesOut: number): number {
+  return Math.min(bytesOut, partBytesOf(budgetOf(settings), STAGING_BYTES)) / ASSUMED.linkBytesPerSecond;
 }
 
 /** `reads` is for each sequence. `wastedBytes` are fetched by one slice, and again by the next. */
@@ -163,7 +167,7 @@ function stagedReads(work: Merging): Reading {
 }
 
 function unsliced(work: ShardWork): number {
-  return secondsFor(work.cpuSeconds, work.bytesIn + work.bytesOut, functionMbOf(work));
+  return secondsFor(MEASURED.merging, work.cpuSeconds, work.bytesIn + work.bytesOut, functionMbOf(work));
 }
 
 interface ShardModel extends Pick<StageModel, "slices" | "objects" | "resultBytes"> {

@@ -117,7 +117,7 @@ function mergingStages(shape: JobShape, map: StageModel): StageModel[] {
 
     bands *= splits;
     const shards = bands * pass.groups;
-    const cpuSeconds = bytes / MEASURED.bytesPerCpuSecond.merge;
+    const cpuSeconds = bytes / MEASURED.merging.bytesPerCpuSecond;
     // The first merge reads the results of the map shards that wrote its runs.
     const mappers = before ? 0 : map.shards / pass.groups + 1;
     stages.push(

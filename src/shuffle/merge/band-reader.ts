@@ -78,11 +78,6 @@ export class BandReader {
     }
   }
 
-  /** How many sequences it merges. */
-  get width(): number {
-    return this.readers.length;
-  }
-
   /** Finishes a `records.step()` that returned undefined. */
   async stepAfterWaiting(): Promise<boolean> {
     const { clock } = this.io;

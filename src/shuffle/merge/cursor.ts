@@ -1,17 +1,13 @@
-import { ByteSink } from "../../core/byte-sink.js";
+import { ByteSink, type TextTaker } from "../../core/byte-sink.js";
 import type { Key } from "../../core/key.js";
-import { sharedLength } from "../encoding/bytes.js";
+import { fieldEnd, fieldStart, sharedLength } from "../encoding/bytes.js";
 import { groupEnd, readKey } from "../encoding/key-reader.js";
+import { Tag } from "../encoding/value-format.js";
 import { readValueField } from "../encoding/values.js";
-import { cutText } from "../runs/block-text.js";
-import type { Block } from "../runs/blocks.js";
 import type { Codec, ShuffleConfig, ShuffleIo } from "../types.js";
 import { BandReader, type CursorPosition, type Forecast, type Resumption } from "./band-reader.js";
 import type { RecordSource } from "./merge.js";
 import { partitionInput, type ShufflePlan } from "./run-index.js";
-
-/** With more blocks open, their copies as text miss the processor's cache, and live long enough to be costly garbage. */
-const MOST_TEXT_BLOCKS = 64;
 
 /** One partition's records by key, and within a key in input order. With `combine`, one record a key. */
 export interface SortedCursor {
@@ -22,11 +18,8 @@ export interface SortedCursor {
   /** The current key. Like `value`, it decodes a new copy for each call. */
   key(): Key;
   value(): unknown;
-  /**
-   * A faster `value`, for a caller that won't keep the result: a string from it may hold its whole block in
-   * memory.
-   */
-  passingValue(): unknown;
+  /** Offers the current value as it is stored, if it is a string of one-byte characters. True if it was taken. */
+  offerText(taker: TextTaker): boolean;
   /**
    * A cursor that is opened at this position gives the current record first. Taking a position costs time in
    * proportion to the number of runs.
@@ -61,8 +54,6 @@ class Cursor implements SortedCursor {
   private readonly records: RecordSource;
   private readonly codec: Codec<unknown> | undefined;
   private readonly groupBy: number;
-  /** Whether each record lies in its block, with its value in the built-in encoding, and blocks are few. */
-  private readonly cutsText: boolean;
   /** With `groupBy`, the bytes that every key of the current group starts with. */
   private readonly group = new ByteSink();
 
@@ -73,7 +64,6 @@ class Cursor implements SortedCursor {
     this.records = band.records;
     this.codec = config.codec;
     this.groupBy = config.groupBy ?? 0;
-    this.cutsText = !config.codec && !config.combine && band.width <= MOST_TEXT_BLOCKS;
   }
 
   get waitMs(): number {
@@ -95,9 +85,12 @@ class Cursor implements SortedCursor {
     return readValueField(this.records.memory, this.records.keyEnd, this.codec);
   }
 
-  passingValue(): unknown {
+  offerText(taker: TextTaker): boolean {
     const { memory, keyEnd } = this.records;
-    return (this.cutsText ? cutText(memory as Block, keyEnd) : undefined) ?? this.value();
+    const { view } = memory;
+    const tag = fieldStart(view, keyEnd);
+    if (this.codec !== undefined || view.getUint8(tag) !== Tag.LATIN1) return false;
+    return taker.takeText(memory, fieldStart(view, tag + 1), fieldEnd(view, tag + 1));
   }
 
   position(): CursorPosition {

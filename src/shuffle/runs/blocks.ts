@@ -18,8 +18,6 @@ export interface Block extends Memory {
   readonly partition: number;
   /** It holds only the key of the one large record in the next block. */
   readonly preview: boolean;
-  /** The content as Latin-1, once `cutText` has needed it. */
-  text: string | undefined;
 }
 
 export interface BlockLabel {
@@ -77,7 +75,7 @@ export function openBlock(stored: Uint8Array, location: string, offset: number):
 /** `content` ends with its padding. */
 export function blockOf(content: Uint8Array, partition: number, preview: boolean): Block {
   const { bytes, view } = memoryOf(content);
-  return { bytes, view, end: bytes.length - WORD_PADDING, partition, preview, text: undefined };
+  return { bytes, view, end: bytes.length - WORD_PADDING, partition, preview };
 }
 
 export function checkVersion(version: unknown, location: string): void {

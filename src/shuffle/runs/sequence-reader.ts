@@ -146,14 +146,7 @@ export class SequenceReader {
       this.isSeeking = this.resumeAt === block.end;
     }
     const end = high && offset >= this.located!.edge ? firstFrom(block, this.resumeAt, high) : block.end;
-    return {
-      bytes: block.bytes,
-      view: block.view,
-      end,
-      partition: 0,
-      preview: block.preview,
-      text: undefined,
-    };
+    return { bytes: block.bytes, view: block.view, end, partition: 0, preview: block.preview };
   }
 }
 

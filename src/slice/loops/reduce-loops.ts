@@ -152,7 +152,7 @@ export class CopyLoop extends PartitionLoop<Worker> {
     for (let more = onRecord; more; ) {
       if (!pacer.admits(1) && !(await pacer.admitsAfterPause(1))) return { cursor: cursor.position() };
       context.current = this;
-      outlet.emit(cursor.passingValue());
+      if (!cursor.offerText(outlet)) outlet.emit(cursor.value());
       context.current = undefined;
       this.recordsIn++;
       const advanced = cursor.advance();

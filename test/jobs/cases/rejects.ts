@@ -89,7 +89,9 @@ export function rejectCases(h: Harness) {
     const failed = await h.run(copying(undefined, { mapper: Picky, output: undefined }), { lines: ["a"] });
     const change = (rejected?: string) => h.jobs.changeSettings(failed.id, { maxBadRecords: 1, rejected });
     await expect(change()).rejects.toMatchObject({ field: "rejected" });
-    await expect(change(`${failed.request.input}bad`)).rejects.toThrow("overlaps the input");
+    await expect(change(`${String(failed.request.input).replace(/\/$/, "")}/bad`)).rejects.toThrow(
+      "overlaps the input",
+    );
 
     const full = await h.put({ "mine.txt": "keep" });
     await change(full);

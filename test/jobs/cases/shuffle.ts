@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { expect, it } from "vitest";
+import { z } from "zod";
 import {
   defineJob,
   FoldingReducer,
@@ -46,6 +47,27 @@ export function shuffleCases(h: Harness) {
       settings: { sortMemoryBytes: 1024 },
     });
     expect(result).toMatchObject({ lines: lines.toReversed(), files: ["_SUCCESS", "sorted_00000.txt"] });
+  });
+
+  it("writes sorted strings as it writes any others, whatever their length and characters", async () => {
+    const lines = ["", "é", "€", "\0", "\v\t\x7f"].flatMap((odd) =>
+      numbers(10).map((length) => "x".repeat(Number(length)) + odd),
+    );
+    const sorting = (values: string[], output = text()) =>
+      h.run(
+        defineJob({
+          ...base,
+          mapper: emitting(() => values.map((value, index) => [index, value])),
+          phases: "map-sort",
+          output,
+        }),
+        { lines: ["go"] },
+      );
+    expect(await sorting(lines)).toMatchObject({ lines, manifest: { records: lines.length } });
+    expect((await sorting(["a"], text({ schema: z.string().toUpperCase() }))).lines).toEqual(["A"]);
+    expect((await sorting(["a"], text({ encoding: "utf-16be" }))).lines[0]).toMatch(/\0a\0$/);
+    for (const line of ["\n", "abc\n", "abcd\nef"])
+      expect((await sorting([line])).error!.message).toContain("its line feed");
   });
 
   it("keeps awkward keys distinct, in natural order", async () => {

@@ -6,8 +6,8 @@ import { MEASURED } from "../../../src/service/cost/speeds.js";
 import { type JobShape, modelJob } from "../../../src/service/cost/usage-model.js";
 
 const LINE_BYTES = 100;
-/** The line, its first ten characters as a key, and their tags and lengths. */
-const RECORD_BYTES = 115;
+/** A shuffled record is the line, its first ten characters as a key, and their tags and lengths. */
+export const RECORD_BYTES_PER_BYTE = 115 / LINE_BYTES;
 
 /** The benchmark's sort. */
 export const sort = defineJob({
@@ -26,18 +26,19 @@ export function modelSort(
   other?: Partial<JobShape>,
 ) {
   const { shards, partitions } = sizeJob([{ size: bytes, divisible: true }], settings);
-  const speeds = MEASURED.bytesPerCpuSecond;
-  const mappedRecords = bytes / LINE_BYTES;
   return modelJob({
     files: shards,
     bytes,
     shards,
     partitions,
     isRange: true,
-    mappedBytes: mappedRecords * RECORD_BYTES,
-    mappedRecords,
+    mappedBytes: bytes * RECORD_BYTES_PER_BYTE,
+    mappedRecords: bytes / LINE_BYTES,
     outputBytes: bytes,
-    cpuSeconds: { map: bytes / speeds.map, last: bytes / speeds.sort },
+    cpuSeconds: {
+      map: bytes / MEASURED.map.bytesPerCpuSecond,
+      last: bytes / MEASURED.merging.bytesPerCpuSecond,
+    },
     traits: traitsOf(sort, sort.output, true),
     settings,
     concurrency,

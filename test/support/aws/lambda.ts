@@ -124,7 +124,7 @@ export class LambdaStandIn {
     const startedAt = performance.now();
     const child = fork(new URL("lambda-runtime.mjs", import.meta.url), {
       execPath: node,
-      execArgv: [`--max-old-space-size=${Math.floor(MemorySize * 0.9)}`],
+      execArgv: heapFlags(MemorySize),
       cwd: this.codeFolder,
       silent: true,
       env: {
@@ -169,4 +169,10 @@ export class LambdaStandIn {
     );
     return message;
   }
+}
+
+/** What Lambda starts Node with, in a function of this size. */
+export function heapFlags(megabytes: number): string[] {
+  const young = Math.floor(megabytes / 10);
+  return [`--max-semi-space-size=${Math.floor(young / 2)}`, `--max-old-space-size=${megabytes - young}`];
 }
