@@ -51,8 +51,9 @@ export async function measureSpeeds({ data, size }: Pick<Bench, "data" | "size">
     const [begin, end] = await timeStage(trial, input);
     const [seconds, cpuSeconds] = [(end.at - begin.at) / 1000, end.cpuSeconds - begin.cpuSeconds];
     const computing = cpuSeconds / cores;
+    const share = (1e6 * megabytesIn) / partitions;
     const late =
-      stage === "sort" ? partitions * firstPartSeconds(LARGE, (1e6 * megabytesIn) / partitions) : 0;
+      stage === "sort" ? partitions * firstPartSeconds(LARGE, share * RECORD_BYTES_PER_BYTE, share) : 0;
     const unhidden = (seconds - late - Math.max(computing, transferring)) / Math.min(computing, transferring);
     rows.push([
       stage === "sort"

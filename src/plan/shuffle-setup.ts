@@ -19,6 +19,7 @@ export function shuffleIoOf({ step, slice, machine }: Shuffling, stage: Stage = 
   const { sortMemoryBytes, mergeFanIn } = settingsIn({ job: slice.job, stage });
   const { scratch, clock, timing } = slice;
   const { stagingDisk: disk } = machine;
+  const mappedBytes = step.finished("map")?.statistics?.bytesOut;
   return {
     config: {
       ...shuffle,
@@ -34,6 +35,7 @@ export function shuffleIoOf({ step, slice, machine }: Shuffling, stage: Stage = 
     clock,
     staging: disk && {
       disk,
+      mergedBytes: mappedBytes && mappedBytes / stage.shards,
       sliceMs: Math.max(1, timing.dueAt - clock.now()),
       isDue: () => slice.isDue(clock.now()),
       endSlice: slice.endEarly,

@@ -10,6 +10,9 @@ export const USUAL_SORT_BYTES = 128 * MiB;
 /** The most of a slice's disk that one part of an upload takes. Three can be there at once. */
 export const PART_SHARE_OF_DISK = 0.05;
 
+/** A write to S3 costs as much as a function's wait for this many bytes to be sent. */
+const REQUEST_WORTH_BYTES = 32 * MiB;
+
 /** How a slice divides `sortMemoryBytes`. */
 export interface Budget {
   readonly totalBytes: number;
@@ -47,9 +50,17 @@ export function budgetOf(
   };
 }
 
-/** With more than the usual memory, and a disk, a part holds a whole run. That is one request, where two parts are four. */
-export function partBytesOf({ totalBytes, readBytes }: Budget, diskBytes = 0): number {
-  const wanted = totalBytes > USUAL_SORT_BYTES ? readBytes : 0;
+/**
+ * With more than the usual memory, and a disk, a part holds a mapper's whole run. That is one request, where two parts are
+ * four. A shard that merges sends nothing until its first part is whole, so its parts balance that wait against their number.
+ */
+export function partBytesOf(
+  { totalBytes, readBytes }: Budget,
+  diskBytes = 0,
+  mergedBytes = Number.POSITIVE_INFINITY,
+): number {
+  const wanted =
+    totalBytes > USUAL_SORT_BYTES ? Math.min(readBytes, Math.sqrt(REQUEST_WORTH_BYTES * mergedBytes)) : 0;
   return clamp(wanted, UPLOAD_PART_BYTES, PART_SHARE_OF_DISK * diskBytes);
 }
 

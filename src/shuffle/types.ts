@@ -64,6 +64,8 @@ export interface ShuffleIo {
 /** What a slice needs to read runs through its disk. */
 export interface StagingIo {
   readonly disk: StagingDisk;
+  /** For a shard that reads runs: an even share of what the mappers wrote. */
+  readonly mergedBytes?: number;
   /** How long the slice is meant to last. */
   readonly sliceMs: number;
   isDue(): boolean;

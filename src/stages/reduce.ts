@@ -40,6 +40,6 @@ export async function reduceTask(scope: SliceScope): Promise<Task> {
 function withLargeParts(scope: SliceScope, { config, staging }: ShuffleIo): SliceScope {
   const { step, slice } = scope;
   if (step.output instanceof Outputs) return scope;
-  const partBytes = partBytesOf(budgetOf(config), staging?.disk.bytes);
+  const partBytes = partBytesOf(budgetOf(config), staging?.disk.bytes, staging?.mergedBytes);
   return { ...scope, slice: { ...slice, scratch: { ...slice.scratch, partBytes } } };
 }

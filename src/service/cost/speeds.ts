@@ -3,15 +3,15 @@ import { ONE_CORE_MB } from "../../core/aws/lambda-sizes.js";
 // docs/scale.md says where each of these comes from.
 
 /**
- * Measured by `npm run bench -- --parts shuffle`, for lines of 100 bytes that are sorted by their start. Each is the worse
- * of the figures for a whole core and for half of one.
+ * Measured by `npm run bench -- --parts shuffle`, for lines of 100 bytes that are sorted by their start. Each is the worst
+ * of its stage's trials.
  */
 export const MEASURED = {
-  map: { bytesPerCpuSecond: 100e6, unhidden: 0.15 },
+  map: { bytesPerCpuSecond: 106e6, unhidden: 0.15 },
   /** Of a sort stage. A merge stage does the same work, with blocks to write in place of lines. */
-  merging: { bytesPerCpuSecond: 75e6, unhidden: 0.35 },
-  /** Of those seconds, what the SDK takes to fetch a byte and store another. */
-  sdkSecondsPerByte: 1 / 400e6,
+  merging: { bytesPerCpuSecond: 69e6, unhidden: 0.17 },
+  /** Of those seconds, what S3 takes more than local files do, to fetch a byte and store another. */
+  sdkSecondsPerByte: 1 / 440e6,
 } as const;
 
 /** Second-hand, or guessed. */

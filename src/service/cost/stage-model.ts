@@ -114,7 +114,7 @@ export function modelMerging(name: "merge" | "reduce", work: Merging): StageMode
   const transferredBytes = bytesIn + wastedBytes + 2 * sequences * overshootBytes + bytesOut;
   const seconds =
     secondsFor(MEASURED.merging, work.cpuSeconds, transferredBytes, functionMbOf(work)) +
-    slices * firstPartSeconds(settings, bytesOut / slices);
+    slices * firstPartSeconds(settings, bytesIn, bytesOut / slices);
   const lookUps = work.looksUp ? runsPerSequence + (isStaged ? 0 : slices - 1) : 0;
   const resultBytes = slices * runJsonBytes(work.partitions / slices);
   return modelStage(name, work, {
@@ -125,13 +125,14 @@ export function modelMerging(name: "merge" | "reduce", work: Merging): StageMode
     queriedUnits: work.queriedUnits,
     checkpointBytes: resultBytes + sequences * (JSON_BYTES.place + (isStaged ? JSON_BYTES.forecast : 0)),
     reads: sequences * (reads + lookUps + runsPerSequence - 1) + slices * work.listingReads,
-    writes: slices * requestsToUpload(bytesOut / slices, partBytesOf(budget, STAGING_BYTES)),
+    writes: slices * requestsToUpload(bytesOut / slices, partBytesOf(budget, STAGING_BYTES, bytesIn)),
   });
 }
 
 /** A merging slice sends nothing until its first part is whole, and so ends that much later. */
-export function firstPartSeconds(settings: Settings, bytesOut: number): number {
-  return Math.min(bytesOut, partBytesOf(budgetOf(settings), STAGING_BYTES)) / ASSUMED.linkBytesPerSecond;
+export function firstPartSeconds(settings: Settings, shardBytesIn: number, sliceBytesOut: number): number {
+  const partBytes = partBytesOf(budgetOf(settings), STAGING_BYTES, shardBytesIn);
+  return Math.min(sliceBytesOut, partBytes) / ASSUMED.linkBytesPerSecond;
 }
 
 /** `reads` is for each sequence. `wastedBytes` are fetched by one slice, and again by the next. */

@@ -85,7 +85,7 @@ export class UploadQueue {
 
   private open(location: string): ObjectUpload {
     const { scratch, config, staging } = this.io;
-    const partBytes = partBytesOf(budgetOf(config), staging?.disk.bytes);
+    const partBytes = partBytesOf(budgetOf(config), staging?.disk.bytes, staging?.mergedBytes);
     return scratch.objects.upload(location, AbortSignal.any([scratch.signal, this.aborter.signal]), {
       partBytes,
     });
