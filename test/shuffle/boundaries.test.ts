@@ -98,3 +98,10 @@ test.each([undefined, (a: unknown) => a])(
     expect(await boundaries(undefined, 1700)).toEqual(whole);
   },
 );
+
+test("sampled keys that are longer than a block count once", async () => {
+  const shards = [many(60, (i) => [`${i < 30 ? "a".repeat(400) : "b"}${i}`, "v"])];
+  const boundaries = async (sortMemoryBytes: number | undefined) =>
+    (await mapShards(rangeIo(3, { sortMemoryBytes }), shards, 10)).io.config.boundaries;
+  expect(await boundaries(4096)).toEqual(await boundaries(undefined));
+});

@@ -125,7 +125,7 @@ export class KeySample {
       for (;;) {
         while (!reader.next()) await reader.fill();
         if (reader.ended || reader.block.partition >= this.cutoff) return;
-        this.add(reader.block.partition, reader.block, reader.start, reader.end);
+        if (!reader.block.preview) this.add(reader.block.partition, reader.block, reader.start, reader.end);
       }
     };
     await closingAfter(
