@@ -1,12 +1,12 @@
 import type { WakeUp } from "../core/queue.js";
 import { Attempt, type Handling } from "./attempt.js";
 import type { Outcome } from "./invocation.js";
-import { type JobItem, type ShardItem, type StageRecord, settingsOf } from "./items.js";
+import type { JobItem, ShardItem, StageRecord } from "./items.js";
 import { activeStage, capReached } from "./job-transitions.js";
 import { isLaneHead, lanesOf } from "./lanes.js";
 import type { Scheduler } from "./scheduler.js";
 import { attemptsOf, claimShard, hasFailed, notBeforeOf } from "./shard-transitions.js";
-import { sliceTiming } from "./slice-timing.js";
+import { settingsAfter, sliceTiming } from "./slice-timing.js";
 
 /** Close to the longest that a timer can be set for. */
 const NO_TIMEOUT = { sliceTimeoutSeconds: 20 * 86_400 };
@@ -28,7 +28,7 @@ export async function handleWakeUp(handling: Handling, wakeUp: WakeUp): Promise<
 
   const now = ports.clock.now();
   const timing = sliceTiming(
-    { ...settingsOf(job, stage), ...(invocation.isDebugged && NO_TIMEOUT) },
+    { ...settingsAfter(item?.failures ?? 0, job, stage), ...(invocation.isDebugged && NO_TIMEOUT) },
     invocation.deadline,
     now,
   );

@@ -25,6 +25,8 @@ export interface Stage {
   readonly memoryBytes?: number;
   /** Its slices mostly wait for the network, so half a core will do. */
   readonly isLean?: boolean;
+  /** Its `sliceSeconds` is only there to save requests, so a shard that fails may have shorter slices. */
+  readonly mayShortenSlices?: boolean;
   /** Defaults for this stage. The job's own settings override them. */
   readonly settings?: EngineSettings;
   /** Its shards share the `recordsInFlight` setting, which then limits how many of them run at once. */

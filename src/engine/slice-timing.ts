@@ -1,9 +1,10 @@
 import { ShardlineError } from "../core/errors.js";
 import type { Clock } from "../core/ports.js";
-import type { EngineSettings } from "./items.js";
+import { type EngineSettings, type JobItem, type Stage, settingsOf } from "./items.js";
 
 const DEFAULT_SLICE_SECONDS = 10;
 const DEFAULT_TIMEOUT_SECONDS = 900;
+const SHORTER_PER_FAILURE = 4;
 /** How often a slice that is longer than usual reads its job's item. */
 export const WATCH_EVERY_MS = 5000;
 
@@ -23,6 +24,17 @@ export interface SliceTiming {
 
 export function sliceMs({ sliceSeconds = DEFAULT_SLICE_SECONDS }: EngineSettings): number {
   return sliceSeconds * 1000;
+}
+
+/**
+ * The settings for a shard that has failed so many times. A long slice leaves its last record less time before the
+ * timeout, and is likelier to meet a passing error, so it might fail for ever where a usual one would commit.
+ */
+export function settingsAfter(failures: number, job: JobItem, stage: Stage): EngineSettings {
+  const settings = settingsOf(job, stage);
+  if (!stage.mayShortenSlices || job.settings.sliceSeconds !== undefined) return settings;
+  const shortened = settings.sliceSeconds! / SHORTER_PER_FAILURE ** failures;
+  return { ...settings, sliceSeconds: Math.max(DEFAULT_SLICE_SECONDS, shortened) };
 }
 
 export function sliceTiming(

@@ -29,7 +29,10 @@ export interface SortingWork {
   readonly mayRunLong: boolean;
 }
 
-export type Tuning = Pick<Stage, "isLean"> & { readonly memoryBytes: number; readonly settings: Settings };
+export type Tuning = Pick<Stage, "isLean" | "mayShortenSlices"> & {
+  readonly memoryBytes: number;
+  readonly settings: Settings;
+};
 
 /** Its `settings` are defaults for the stage, which those that the user has `given` override. */
 export function tune(work: SortingWork, given: Settings, maxMemoryBytes: number): Tuning {
@@ -37,11 +40,12 @@ export function tune(work: SortingWork, given: Settings, maxMemoryBytes: number)
   const fills = bytes / Math.min(given.sortMemoryBytes ?? USUAL_SORT_BYTES, USUAL_SORT_BYTES);
   const isLarge = fills > LARGE;
   const hasRoom = otherBytes + LARGE_SORT_BYTES <= Math.min(maxMemoryBytes, ROOMY_SLICE_BYTES);
+  const runsLong = isLarge && mayRunLong && given.sliceSeconds === undefined;
   const settings = {
     ...(isLarge && hasRoom && given.sortMemoryBytes === undefined && { sortMemoryBytes: LARGE_SORT_BYTES }),
-    ...(isLarge && mayRunLong && { sliceSeconds: LONG_SLICE_SECONDS }),
+    ...(runsLong && { sliceSeconds: LONG_SLICE_SECONDS }),
   };
   const memoryBytes = otherBytes + (given.sortMemoryBytes ?? settings.sortMemoryBytes ?? USUAL_SORT_BYTES);
   const isLean = fills > VERY_LARGE && isLight && memoryBytes <= (LEAN_MB - RUNTIME_MB) * MiB;
-  return { memoryBytes, settings, ...(isLean && { isLean }) };
+  return { memoryBytes, settings, ...(isLean && { isLean }), ...(runsLong && { mayShortenSlices: true }) };
 }

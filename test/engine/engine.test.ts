@@ -145,6 +145,24 @@ test.each<[string, (control: Control) => Promise<unknown>]>([
   expect(toy.outcomes.map(({ kind }) => kind)).toContain("committed");
 });
 
+test.each([
+  ["the planner lengthened get shorter", {}, "succeeded"],
+  ["the user asked for stay long", { sliceSeconds: 35 }, "failed"],
+])("when a slow record overruns the timeout, slices that %s", async (_, settings, status) => {
+  const recordSeconds = [...Array(30).fill(1), 30];
+  const toy = new Toy({
+    settings,
+    stage: { settings: { sliceSeconds: 35 }, mayShortenSlices: true },
+    async work({ isDue, checkpoint }, process) {
+      let next = Number(checkpoint ?? 0);
+      while (next < recordSeconds.length && !isDue(process.now()))
+        await process.sleep(1000 * recordSeconds[next++]);
+      return { checkpoint: String(next), done: next === recordSeconds.length };
+    },
+  });
+  expect((await toy.settle()).status).toBe(status);
+});
+
 test("a slice whose reads were throttled isn't due at its usual time", async () => {
   const due: boolean[] = [];
   const toy = new Toy({

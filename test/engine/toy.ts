@@ -2,7 +2,7 @@ import type { Ports } from "../../src/core/ports.js";
 import { Control } from "../../src/engine/control.js";
 import { Engine } from "../../src/engine/engine.js";
 import type { Outcome } from "../../src/engine/invocation.js";
-import type { EngineSettings, ShardItem } from "../../src/engine/items.js";
+import type { EngineSettings, ShardItem, Stage } from "../../src/engine/items.js";
 import { activeStage } from "../../src/engine/job-transitions.js";
 import type { EnginePolicy } from "../../src/engine/policy.js";
 import type { Program, Slice } from "../../src/engine/program.js";
@@ -18,6 +18,7 @@ interface Options {
   readonly slices?: number;
   readonly policy?: Partial<EnginePolicy>;
   readonly settings?: EngineSettings;
+  readonly stage?: Partial<Stage>;
   /** Runs in each slice. What it returns is laid over the commit. */
   work?(slice: Slice, process: Process): Promise<unknown>;
 }
@@ -29,7 +30,7 @@ export class Toy extends World {
   readonly history: ShardItem[] = [];
   sent = 0;
 
-  constructor({ shards = 1, slices = 3, policy: given, settings = {}, work }: Options = {}) {
+  constructor({ shards = 1, slices = 3, policy: given, settings = {}, stage, work }: Options = {}) {
     const policy = { ...awsPolicy(100), ...given };
     const program: Program = {
       task: async (slice) => ({
@@ -49,7 +50,7 @@ export class Toy extends World {
       "request",
       ({ action, body }) => (this.sent += action === "send" ? (body as unknown[]).length : 0),
     );
-    const stages = [{ name: "work", shards }];
+    const stages = [{ name: "work", shards, ...stage }];
     void this.control((control) =>
       control.start({ id: "j", name: "toy", fingerprint: "", spec: {}, settings, stages, closers: [] }),
     );
