@@ -14,6 +14,7 @@ import type { Delivery } from "../table/delivery.js";
 import { identityOf, pathsAbove } from "../table/folder-change.js";
 import { MANIFEST_NAME, manifestOf } from "../table/manifest.js";
 import { keepsFiles, skipsConsumed } from "../table/modes.js";
+import { NotEmptyError } from "../table/output-folder.js";
 import { checkOutputs, intentsOf, outputFactsOf } from "./check-outputs.js";
 import { deliveriesOf } from "./deliveries.js";
 import { type Destination, type Publication, type PublishedFile, sizeOf } from "./publication.js";
@@ -60,7 +61,7 @@ export async function collect({ step, slice, machine }: SliceScope): Promise<Com
 function adviseAnotherFolder(error: unknown): never {
   if (!(error instanceof JobFailureError)) throw error;
   throw new JobFailureError(
-    `${error.message}\nIt is the folder for rejected records: name another with \`rejected\` (--rejected), and resume.`,
+    `${error instanceof NotEmptyError ? error.finding : error.message}\nIt is the folder for rejected records: name another with \`rejected\` (--rejected), and resume.`,
   );
 }
 

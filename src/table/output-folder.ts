@@ -169,7 +169,17 @@ function replacesUnlisted(intent: Intent, name: string, { real, size }: ObjectIn
   );
 }
 
-function inTheWay({ folder, mode, limit }: Intent, name: string): JobFailureError {
+export class NotEmptyError extends JobFailureError {
+  constructor(
+    /** The message without its advice, which is for a job that hasn't started. */
+    readonly finding: string,
+    advice: string,
+  ) {
+    super(`${finding} ${advice}`);
+  }
+}
+
+function inTheWay({ folder, mode, limit }: Intent, name: string): NotEmptyError {
   const advice = (): string => {
     if (limit !== undefined) return "A run with `limit` never overwrites, so choose another folder.";
     if (mode === "create")
@@ -181,5 +191,5 @@ function inTheWay({ folder, mode, limit }: Intent, name: string): JobFailureErro
       "with `overwrite` and `takeOver` (--overwrite --take-over)."
     );
   };
-  return new JobFailureError(`The output ${folder} isn't empty: it holds ${name}. ${advice()}`);
+  return new NotEmptyError(`The output ${folder} isn't empty: it holds ${name}.`, advice());
 }

@@ -95,7 +95,7 @@ export function rejectCases(h: Harness) {
 
     const full = await h.put({ "mine.txt": "keep" });
     await change(full);
-    expect((await h.resume(failed)).error!.message).toMatch(/isn't empty.*name another/s);
+    expect((await h.resume(failed)).error!.message).toMatch(/holds mine.txt.\nIt is .* name another/);
     const rejected = h.newFolder();
     await change(rejected);
     expect(await h.resume(failed)).toMatchObject({ status: "succeeded", rejectedFolder: rejected });
