@@ -14,7 +14,7 @@ export interface Memory {
 
 /** A short cut for a string that is only passing through, which saves making it. */
 export interface TextTaker {
-  /** The range holds Latin-1, and `WORD_PADDING` follows it. On false nothing has changed, and the string must be made. */
+  /** The range holds Latin-1. On false nothing has changed, and the string must be made. */
   takeText(source: Memory, start: number, end: number): boolean;
 }
 

@@ -13,6 +13,11 @@ enum Each {
   HIGH_BIT = 0x80808080 | 0,
 }
 
+/** Has a high bit set if the word has a byte outside ASCII or a line feed, which alone becomes 0 and so borrows. */
+function marksOf(word: number): number {
+  return word | ((word ^ Each.LINE_FEED) - Each.ONE);
+}
+
 /** Gathers the text and bytes that an encoder writes into blocks, which its writer takes and sends on. */
 export class OutputBuffer {
   /** Whether a block's worth is waiting for `take`. */
@@ -42,7 +47,7 @@ export class OutputBuffer {
     this.sealIfFull();
   }
 
-  /** Writes the range and a line feed, if the range is ASCII and has none of its own. `WORD_PADDING` must follow it. */
+  /** Writes the range and a line feed, if the range is ASCII and has none of its own. */
   asciiLine({ view: from }: Memory, start: number, end: number): boolean {
     this.encodePendingText();
     const { block } = this;
@@ -50,12 +55,18 @@ export class OutputBuffer {
     block.reserve(count + 1);
     const { view: to, length: at } = block;
     let marks = 0;
-    for (let i = 0; i < count; i += 4) {
-      const whole = from.getInt32(start + i, true);
-      const word = count - i >= 4 ? whole : whole & ~(-1 << ((count - i) << 3));
-      // Only a line feed becomes a zero byte here, and taking one from that sets its high bit.
-      marks |= word | ((word ^ Each.LINE_FEED) - Each.ONE);
-      to.setInt32(at + i, word, true);
+    let i = 0;
+    for (; i + 8 <= count; i += 8) {
+      const first = from.getInt32(start + i, true);
+      const second = from.getInt32(start + i + 4, true);
+      marks |= marksOf(first) | marksOf(second);
+      to.setInt32(at + i, first, true);
+      to.setInt32(at + i + 4, second, true);
+    }
+    for (; i < count; i++) {
+      const byte = from.getUint8(start + i);
+      marks |= marksOf(byte);
+      to.setUint8(at + i, byte);
     }
     if ((marks & Each.HIGH_BIT) !== 0) return false;
     to.setUint8(at + count, 0x0a);

@@ -99,11 +99,15 @@ export class KeySample {
     let cutoffRank = rankOf(this.cutoff);
     for (let i = 0; i < records.length; i++) {
       const record = records[i]!;
-      const keyEnd = fieldEnd(view, record);
       const recordEnd = i + 1 < records.length ? records[i + 1]! : end;
-      const weight = recordEnd - (dropsKeys && !combine ? keyEnd : record);
-      const hash = scramble(combine ? hashRange(view, record, keyEnd) : this.seed + this.seen + i);
-      const rank = ((hash >>> 0) + 1) / 2 ** 32 / weight;
+      const hash = scramble(
+        combine ? hashRange(view, record, fieldEnd(view, record)) : this.seed + this.seen + i,
+      );
+      const chance = ((hash >>> 0) + 1) / 2 ** 32;
+      // Nearly every record is out even at its whole size, which is known without waiting for its bytes.
+      if (chance / (recordEnd - record) >= cutoffRank) continue;
+      const weight = recordEnd - (dropsKeys && !combine ? fieldEnd(view, record) : record);
+      const rank = chance / weight;
       if (rank >= cutoffRank) continue;
       this.writeEntry(memory, record, weight, hash);
       this.add(levelOf(rank), this.entry, 0, this.entry.length);

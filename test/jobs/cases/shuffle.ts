@@ -66,7 +66,7 @@ export function shuffleCases(h: Harness) {
     expect(await sorting(lines)).toMatchObject({ lines, manifest: { records: lines.length } });
     expect((await sorting(["a"], text({ schema: z.string().toUpperCase() }))).lines).toEqual(["A"]);
     expect((await sorting(["a"], text({ encoding: "utf-16be" }))).lines[0]).toMatch(/\0a\0$/);
-    for (const line of ["\n", "abc\n", "abcd\nef"])
+    for (const line of ["\n", "abc\ndefg", "abcd\nefghi"])
       expect((await sorting([line])).error!.message).toContain("its line feed");
   });
 
