@@ -54,16 +54,21 @@ export const BROKEN_RULES: readonly BrokenRule[] = [
        const written = await scheduler.ledger.replace<ShardItem>(item.version, committed);`,
     ],
   ),
+  broken("4", "a holder writes objects after its lease", [
+    "engine/attempt-objects.ts",
+    "clock.now() >= fenceAt",
+    "false",
+  ]),
   broken("4", "a lease doesn't record that retry is forbidden", [
     ATTEMPT,
     "await this.forbidRetry(signal);",
     "{}",
   ]),
   broken("4", "an expired lease spends no retry", [SCHEDULER, "wish: undefined,", 'wish: "slow-down",']),
-  broken("4", "a holder writes objects after its lease", [
-    "engine/attempt-objects.ts",
-    "clock.now() >= fenceAt",
-    "false",
+  broken("5", "runs are deleted before they are read", [
+    "plan/temporary-objects.ts",
+    "later.slice(last + 1).find(",
+    "later.find(",
   ]),
   broken("5", "a slice deletes the checkpoint that it started from", [
     ATTEMPT,
