@@ -67,6 +67,7 @@ function mapIntoOutput(scope: SliceScope, openLoop: OpenLoop): Task {
 
 function mapIntoShuffle(scope: SliceScope, openLoop: OpenLoop, inputBytes: number): Task {
   const { job } = scope.step;
+  const { shard, stage } = scope.slice;
   const committed = checkpointOf<StoredRuns, string>(scope.slice);
   const setting = settingOf(scope, committed.rejects);
   const loop = openLoop(setting, committed.position);
@@ -80,7 +81,11 @@ function mapIntoShuffle(scope: SliceScope, openLoop: OpenLoop, inputBytes: numbe
     WorkerClass,
     loop,
     route: types ? { ...route, onKey } : route,
-    sink: new ShuffleSink(shuffleIoOf(scope), { seed: scope.slice.shard, inputBytes }, committed.sink),
+    sink: new ShuffleSink(
+      shuffleIoOf(scope),
+      { seed: shard, inputBytes, shards: stage.shards },
+      committed.sink,
+    ),
     keyTypes: types && (() => types.toJSON()),
     finish: (runs, rejects) => finishWith(mappedShard, { runs, rejects, keyTypes: types?.toJSON() }),
   };

@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Key } from "../../src/core/key.js";
+import { Collector } from "../../src/shuffle/collector.js";
+import { KeySample } from "../../src/shuffle/ranges/key-sample.js";
 import type { ShuffleConfig } from "../../src/shuffle/types.js";
 import { makeIo, mapShards, type Pair, seeded, shuffle } from "./support.js";
 
@@ -104,4 +106,17 @@ test("sampled keys that are longer than a block count once", async () => {
   const boundaries = async (sortMemoryBytes: number | undefined) =>
     (await mapShards(rangeIo(3, { sortMemoryBytes }), shards, 10)).io.config.boundaries;
   expect(await boundaries(4096)).toEqual(await boundaries(undefined));
+});
+
+test("a shard that emits little keeps keys enough for all partitions, unless there are very many shards", async () => {
+  const kept = async (shards: number) => {
+    const io = rangeIo(80);
+    const sample = new KeySample(io, { seed: 0, inputBytes: 1e12, shards });
+    const collector = new Collector(io, sample);
+    for (let key = 0; key < 70_000; key++) collector.emit(key, null);
+    await collector.close();
+    return sample.entries().starts.length;
+  };
+  expect(await kept(100)).toBeGreaterThanOrEqual(640 * 80);
+  expect(await kept(10_000)).toBeLessThan(640 * 80);
 });

@@ -18,9 +18,12 @@ import type { Run, ShuffleIo } from "../types.js";
 const KEYS_PER_PARTITION = 640;
 const MOST_KEYS = 4_000_000;
 const MOST_BYTES = 128 * 2 ** 20;
-/** A shard that has this many keys takes no more than its share of the job's. */
-const KEYS_PER_SHARD = 32_768;
-/** That share allows for a job that emits only one part in this many of what it reads. */
+/**
+ * A shard can't tell whether it emits most of the job's keys, so it keeps the whole job's number if these allow: a number
+ * for each shard, or its share of one for them all.
+ */
+const DENSE_KEYS = { perShard: 32_768, perJob: 16_000_000 };
+/** Beyond that it keeps a share by its bytes, which allows for a job that emits one part in this many of what it reads. */
 const OVERSAMPLING = 4;
 const READ_BYTES = 4 * 2 ** 20;
 
@@ -63,6 +66,8 @@ export interface SampleSource {
   readonly seed: number;
   /** The job's whole input. Absent for the sample of the whole job. */
   readonly inputBytes?: number;
+  /** How many share that input. */
+  readonly shards?: number;
 }
 
 /** A sample of the keys that were emitted, in which each is likely in proportion to the bytes that it stands for. */
@@ -71,7 +76,8 @@ export class KeySample {
   private readonly entry = new ByteSink();
   private readonly seed: number;
   private readonly mostKeys: number;
-  /** Levels from here on are kept only until there are `KEYS_PER_SHARD`. */
+  private readonly denseKeys: number;
+  /** Levels from here on are kept only until there are `denseKeys`. */
   private readonly sparseFrom: number;
   private cutoff = ALL_LEVELS;
   private count = 0;
@@ -80,10 +86,11 @@ export class KeySample {
 
   constructor(
     private readonly io: ShuffleIo,
-    { seed, inputBytes }: SampleSource,
+    { seed, inputBytes, shards = 1 }: SampleSource,
   ) {
     this.seed = scramble(seed + 1);
     this.mostKeys = Math.min(KEYS_PER_PARTITION * io.config.partitions, MOST_KEYS);
+    this.denseKeys = Math.min(this.mostKeys, Math.max(DENSE_KEYS.perShard, DENSE_KEYS.perJob / shards));
     this.sparseFrom = inputBytes ? levelOf((OVERSAMPLING * this.mostKeys) / inputBytes) + 1 : ALL_LEVELS;
   }
 
@@ -206,7 +213,7 @@ export class KeySample {
 
   private hasLevelToSpare(): boolean {
     const last = this.levels[this.cutoff - 1];
-    const wanted = this.cutoff > this.sparseFrom ? Math.min(this.mostKeys, KEYS_PER_SHARD) : this.mostKeys;
+    const wanted = this.cutoff > this.sparseFrom ? this.denseKeys : this.mostKeys;
     return (
       this.count - (last?.count ?? 0) >= wanted || this.bytes - (last?.entries.length ?? 0) >= MOST_BYTES
     );
