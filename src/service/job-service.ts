@@ -165,7 +165,7 @@ export interface JobStatus extends JobSummary {
   readonly calls?: CallFigures;
   /** Input files left out for a hidden name, and lines skipped as titles above CSV headers. Absent if there are none. */
   readonly skipped?: { readonly files: number; readonly titleLines: number };
-  /** About what its temporary objects take. Those of attempts that failed aren't counted. */
+  /** About what its temporary objects take. Those of failed attempts, or that 0.1.0 stored, aren't counted. */
   readonly temporaryBytes: number;
   readonly cost: Cost;
 }

@@ -61,6 +61,18 @@ test("a slice that is due as it opens fetches only a window of each run", async 
   expect(fetched()).toBeLessThan(bytes / 50);
 });
 
+test("a slice gets somewhere even if opening its runs takes all that it planned", async () => {
+  const shards = Array.from({ length: RUNS }, (_, run) =>
+    Array.from({ length: 30 }, (_, i): Pair => [`${scattered(run, i)}${"k".repeat(2000)}`, null]),
+  );
+  const { io, runs } = await mapShards(makeIo({ sortMemoryBytes: 2 ** 20 }), shards);
+  const { plan } = await mergeAll(io, runs);
+  const small = { ...io, config: { ...io.config, sortMemoryBytes: 4096 } };
+  const { pairs, slices } = await readPartition(withDisk(small, 4e6), plan, 0);
+  expect(pairs).toHaveLength(30 * RUNS);
+  expect(slices).toBeLessThan(20);
+});
+
 test("closes its file when a read fails", async () => {
   const { io, plan, read } = await written(scattered);
   const staged = withDisk(io, 4e6);

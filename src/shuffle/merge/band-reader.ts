@@ -68,6 +68,7 @@ export class BandReader {
         return new SequenceReader(reads, sequence, band, window, position?.[i] ?? [0, 0, 0], options);
       });
       await mapToRest(readers, READS_IN_FLIGHT, moveToFirst);
+      staging?.noteOpened();
       const reader = new BandReader(io, band, reads, staging, readers);
       reader.waitMs = io.clock.now() - started;
       return reader;

@@ -15,6 +15,8 @@ const FIRST_BYTES_PER_SECOND = 25e6;
 export const PLANNED_SHARE = 0.85;
 /** A slice that has used this share of its plan ends rather than fetch more. */
 export const USED_UP = 0.8;
+/** Nor does it end before it has read this many times what it took to open, or it might merge one record and no more. */
+const LEAST_PER_OPENING = 4;
 const BYTES_PER_SORT_BYTE = 12;
 
 /** The sizes with which a slice reads through the disk. */
@@ -57,6 +59,7 @@ export class Staging {
   file: StagingFile | undefined;
   private readonly startedAt: number;
   private readonly plannedBytes: number;
+  private openingBytes = Number.POSITIVE_INFINITY;
   private fileBytes = 0;
   private hasRunOut = false;
 
@@ -81,6 +84,11 @@ export class Staging {
     this.file = io.disk.open();
   }
 
+  /** Call it once every sequence is at its first record. */
+  noteOpened(): void {
+    this.openingBytes = this.givenBytes();
+  }
+
   /** For the next slice. It plans for much more only if this one ended for want of bytes. */
   forecast(): number[] {
     const bySpeed = (PLANNED_SHARE * this.io.sliceMs) / Math.max(1, this.clock.now() - this.startedAt);
@@ -95,7 +103,7 @@ export class Staging {
    */
   topUp({ givenBytes }: StagedSource): number {
     const given = Math.max(1, this.givenBytes());
-    if (given >= USED_UP * this.plannedBytes) {
+    if (given >= Math.max(USED_UP * this.plannedBytes, LEAST_PER_OPENING * this.openingBytes)) {
       this.hasRunOut = true;
       this.io.endSlice();
     }
