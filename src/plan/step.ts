@@ -33,6 +33,8 @@ export function factsOf(job: JobItem, step: number): StepFacts {
   return job.facts[`step${step}`] as unknown as StepFacts;
 }
 
+type MemoryRoom = { readonly maxMemoryBytes: number; readonly memoryShareBytes?: number };
+
 /** Files and folders that a job lists in its `files`. */
 export interface SideFiles {
   /** What the paths are relative to. */
@@ -149,8 +151,8 @@ export class Step {
   }
 
   /** A new stage that sorts or merges, with the memory, function and slices that suit its size. */
-  sortingStage(kind: StageKind, work: SortingWork, maxMemoryBytes: number): Stage {
-    const tuning = tune(work, this.settings, maxMemoryBytes);
+  sortingStage(kind: StageKind, work: SortingWork, room: MemoryRoom): Stage {
+    const tuning = tune(work, this.settings, room.memoryShareBytes ?? room.maxMemoryBytes);
     return this.stage(kind, { ...tuning, settings: { ...tuning.settings, ...this.defaults } });
   }
 

@@ -35,11 +35,11 @@ export type Tuning = Pick<Stage, "isLean" | "mayShortenSlices"> & {
 };
 
 /** Its `settings` are defaults for the stage, which those that the user has `given` override. */
-export function tune(work: SortingWork, given: Settings, maxMemoryBytes: number): Tuning {
+export function tune(work: SortingWork, given: Settings, roomBytes: number): Tuning {
   const { bytes, otherBytes, isLight, mayRunLong } = work;
   const fills = bytes / Math.min(given.sortMemoryBytes ?? USUAL_SORT_BYTES, USUAL_SORT_BYTES);
   const isLarge = fills > LARGE;
-  const hasRoom = otherBytes + LARGE_SORT_BYTES <= Math.min(maxMemoryBytes, ROOMY_SLICE_BYTES);
+  const hasRoom = otherBytes + LARGE_SORT_BYTES <= Math.min(roomBytes, ROOMY_SLICE_BYTES);
   const runsLong = isLarge && mayRunLong && given.sliceSeconds === undefined;
   const settings = {
     ...(isLarge && hasRoom && given.sortMemoryBytes === undefined && { sortMemoryBytes: LARGE_SORT_BYTES }),

@@ -1,6 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import { totalmem } from "node:os";
 import { machineObjects, resolveFiles } from "../backends/local/machine-objects.js";
+import { usableMemoryBytes } from "../backends/local/usable-memory.js";
 import { MemoryQueue } from "../backends/memory/queue.js";
 import { MemoryStateStore } from "../backends/memory/state-store.js";
 import { type Ports, systemClock, systemRandom } from "../core/ports.js";
@@ -89,6 +90,7 @@ export function createInProcessRunner(options: InProcessOptions): InProcessRunne
     sliceProcess: "shared",
     skipsWaits: skipWaits,
     maxMemoryBytes: totalmem(),
+    memoryShareBytes: usableMemoryBytes / concurrency,
     resolveLocation: (location, isFiles) =>
       isFiles && !location.startsWith("memory://") ? resolveFiles(location) : location,
     ...rest,

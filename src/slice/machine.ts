@@ -19,6 +19,8 @@ export interface Machine {
   isAbandoned?(jobId: string): boolean;
   /** The most that a stage may estimate that it needs. */
   readonly maxMemoryBytes: number;
+  /** Where slices share one machine's memory, what each can have when as many run as may. */
+  readonly memoryShareBytes?: number;
   /**
    * Gives a location from a start request, or from a list of inputs, its one absolute spelling, or throws an Error that
    * says why it isn't allowed. `isFiles` is false for one that only its Input or Output understands, such as a table.

@@ -142,7 +142,7 @@ function stagesFor(
   );
   return [
     ...before,
-    { ...step.sortingStage("map", mapWork, maxMemoryBytes), sharesCalls: true, shards },
+    { ...step.sortingStage("map", mapWork, scope.machine), sharesCalls: true, shards },
     ...(job.midprocess ? [step.stage("midprocess")] : []),
     step.stage("shuffle", { memoryBytes: sorting }),
     step.stage(last, { shards: partitions, memoryBytes: lastBytes }),

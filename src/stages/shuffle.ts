@@ -145,13 +145,9 @@ function tuneReaders({ step, slice, machine }: SliceScope, bytes: number): Reade
   )!;
   const { sortMemoryBytes = USUAL_SORT_BYTES } = settingsIn({ job: slice.job, stage: planned });
   const otherBytes = planned.memoryBytes! - sortMemoryBytes;
-  const last = step.sortingStage(
-    kindOf(planned),
-    { bytes, otherBytes, ...traits.last },
-    machine.maxMemoryBytes,
-  );
+  const last = step.sortingStage(kindOf(planned), { bytes, otherBytes, ...traits.last }, machine);
   return {
-    merge: step.sortingStage("merge", { bytes, otherBytes: 0, ...traits.merge }, machine.maxMemoryBytes),
+    merge: step.sortingStage("merge", { bytes, otherBytes: 0, ...traits.merge }, machine),
     last: { ...last, id: planned.id, shards: planned.shards },
   };
 }

@@ -1,7 +1,8 @@
-import { availableParallelism, totalmem } from "node:os";
+import { availableParallelism } from "node:os";
 import type { WakeUp } from "../../core/queue.js";
 import type { SliceRequest } from "./messages.js";
 import { PoolProcess, type SliceEnd } from "./pool-process.js";
+import { usableMemoryBytes } from "./usable-memory.js";
 import type { QueuedWakeUp, WakeUpQueue } from "./wake-up-queue.js";
 
 /**
@@ -17,10 +18,6 @@ const GROW_AFTER_MS = 30;
 const MAX_FAILED_STARTS = 5;
 
 export const poolSize: number = availableParallelism();
-/** What the estimates of all running slices may add up to. */
-export const poolMemoryBytes: number = Math.floor(
-  0.8 * Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY),
-);
 
 export interface RunningSlice extends QueuedWakeUp {
   readonly holder: string;
@@ -106,7 +103,7 @@ export class ProcessPool {
     const queued = client?.queue.peek();
     if (!client || !queued) return undefined;
     const running = [...this.clients.values()].flatMap((slices) => [...slices]);
-    const freeBytes = poolMemoryBytes - running.reduce((sum, slice) => sum + slice.memoryBytes, 0);
+    const freeBytes = usableMemoryBytes - running.reduce((sum, slice) => sum + slice.memoryBytes, 0);
     const fitting = Math.max(running.length === 0 ? 1 : 0, Math.floor(freeBytes / (queued.memoryBytes || 1)));
     const size = this.debuggerPort === undefined ? Math.max(poolSize, client.waitingSlices ?? 0) : 1;
     const room = Math.min(size - running.length, fitting, client.queue.dueCount);

@@ -1,9 +1,10 @@
 import { sep } from "node:path";
 import { machineObjects, resolveFiles } from "../../backends/local/machine-objects.js";
-import { poolMemoryBytes, poolSize } from "../../backends/local/process-pool.js";
+import { poolSize } from "../../backends/local/process-pool.js";
 import { Runners } from "../../backends/local/runners.js";
 import type { StateFolder } from "../../backends/local/state-folder.js";
 import { SqliteStateStore } from "../../backends/local/state-store.js";
+import { usableMemoryBytes } from "../../backends/local/usable-memory.js";
 import { type Ports, systemClock, systemRandom } from "../../core/ports.js";
 import type { Queue } from "../../core/queue.js";
 import { localPolicy } from "../../engine/policy.js";
@@ -41,7 +42,8 @@ export class LocalHost {
       isUnattended,
       preflight: async (host, request) =>
         (await import("../../service/preflight.js")).preflight(host, request),
-      maxMemoryBytes: poolMemoryBytes,
+      maxMemoryBytes: usableMemoryBytes,
+      memoryShareBytes: usableMemoryBytes / poolSize,
       resolveLocation: (location, isFiles) =>
         isFiles ? this.apartFromState(resolveFiles(location)) : location,
     });
