@@ -22,6 +22,8 @@ export class Cloud {
 
   static async use<T>(proxy: ProxyOptions, work: (cloud: Cloud) => Promise<T>): Promise<T> {
     const deployed = await deploy({ props: { jobs: Object.values(jobFiles) }, proxy, concurrency: 1 });
+    // It expects a hundred slices at once, so it would take the backlog for lost wake-ups and send them again.
+    deployed.sweepTimer.paused = true;
     try {
       return await work(new Cloud(deployed));
     } finally {
