@@ -1,4 +1,5 @@
 import { sumTallies, type Tally } from "../../src/core/tally.js";
+import { sizeOfItem } from "../../src/io/dynamodb/item-limits.js";
 import { modelSort } from "../../test/simulation/scale/model.js";
 import type { AwsCall } from "../../test/support/aws/aws-call.js";
 import type { ProxyOptions } from "../../test/support/aws/proxy.js";
@@ -59,29 +60,15 @@ function otherUsage({ service, operation, input }: AwsCall): Tally {
   return /^(Get|Head)/.test(operation) ? { objectReads: 1 } : { objectWrites: 1 };
 }
 
-type Attributes = Record<string, Record<string, unknown>>;
+type Attributes = Parameters<typeof sizeOfItem>[0];
 
 function tableUsage(
   { operation, input }: AwsCall,
   reply: { Item?: Attributes; Items?: Attributes[] },
 ): Tally {
   const units = (items: readonly Attributes[], bytes: number): number =>
-    Math.max(1, Math.ceil(items.reduce((total, item) => total + sizeOf(item), 0) / bytes));
+    Math.max(1, Math.ceil(items.reduce((total, item) => total + sizeOfItem(item), 0) / bytes));
   return operation === "GetItem" || operation === "Query"
     ? { stateReadUnits: units(reply.Items ?? [reply.Item ?? {}], 4096) }
     : { stateWriteUnits: units([input.Item ?? {}], 1024) };
-}
-
-/** As DynamoDB bills an item: its names and values, and a little for each list, map and element. */
-function sizeOf(attributes: Attributes): number {
-  const valueSize = ({ S, N, M, L }: Record<string, unknown>): number => {
-    if (typeof S === "string") return Buffer.byteLength(S);
-    if (typeof N === "string") return 1 + Math.ceil(N.length / 2);
-    if (Array.isArray(L)) return L.reduce((total, element) => total + 1 + valueSize(element), 3);
-    return M ? 3 + Object.keys(M).length + sizeOf(M as Attributes) : 1;
-  };
-  return Object.entries(attributes).reduce(
-    (total, [name, value]) => total + name.length + valueSize(value),
-    0,
-  );
 }

@@ -5,8 +5,20 @@ import type { Ports } from "../core/ports.js";
 import type { StateStore } from "../core/state-store.js";
 import { sumTallies, type Tally } from "../core/tally.js";
 
-const units = (value: unknown, unitBytes: number): number =>
-  Math.ceil(JSON.stringify(value ?? null).length / unitBytes);
+const units = (value: unknown, unitBytes: number): number => Math.ceil(billedBytes(value) / unitBytes);
+
+/** As DynamoDB sizes JSON that is stored as attributes, which is less than its text. */
+function billedBytes(value: unknown): number {
+  if (typeof value === "string") return value.length;
+  if (typeof value === "number") return 1 + Math.ceil(String(value).length / 2);
+  if (typeof value !== "object" || value === null) return 1;
+  const nameBytes = (name: string): number => (Array.isArray(value) ? 0 : name.length);
+  return Object.entries(value).reduce(
+    (total, [name, member]) =>
+      member === undefined ? total : total + 1 + nameBytes(name) + billedBytes(member),
+    3,
+  );
+}
 
 /** What a slice takes that no meter sees: its message, and the note by which a killed function is traced to its shard. */
 export const EACH_SLICE: Tally = { invocations: 1, messages: 1, stateWriteUnits: 1 };

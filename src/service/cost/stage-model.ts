@@ -15,8 +15,6 @@ import { ASSUMED, MEASURED, secondsFor } from "./speeds.js";
 
 /** About what these take as JSON: a run in a list, each of its offsets, and a sequence's place and forecast. */
 const JSON_BYTES = { run: 140, offset: 8, place: 18, forecast: 70, item: 650 };
-/** The item of a job that sorts is about 4 KB, so a read of it takes one unit or two. */
-const JOB_READ_UNITS = 1.5;
 /** A reader that resumes starts with small reads. */
 const READS_TO_START = 2;
 const STAGING_BYTES = (DISK_MB - FREE_DISK_MB) * 2 ** 20;
@@ -192,7 +190,8 @@ export function modelStage(
   const shardSeconds = seconds + slices * ASSUMED.sliceOverheadSeconds;
   const inObjects = checkpointBytes > INLINE_BYTES ? slices - 1 : 0;
   const looks = sliceMs(work.settings) > sliceMs({}) ? Math.floor((seconds * 1000) / WATCH_EVERY_MS) : 0;
-  // A slice writes its shard's item twice: as the last slice left it, and as it leaves it.
+  // A slice reads its job's item twice and its shard's once. It writes the shard's twice: as the last slice left it, and as
+  // it leaves it.
   const itemUnits = (bytes: number): number => Math.ceil(itemBytesOf(bytes) / 1024);
   const each = sumTallies([
     scaled(EACH_SLICE, slices),
@@ -201,7 +200,7 @@ export function modelStage(
     {
       objectReads: reads + inObjects,
       objectWrites: writes + inObjects + Number(resultBytes > INLINE_BYTES),
-      stateReadUnits: (2 * slices + looks) * JOB_READ_UNITS + slices * (1 + queriedUnits),
+      stateReadUnits: slices * (3 + queriedUnits) + looks,
       stateWriteUnits: itemUnits(0) + 2 * (slices - 1) * itemUnits(checkpointBytes) + itemUnits(resultBytes),
     },
   ]);
