@@ -7,11 +7,11 @@ import { ONE_CORE_MB } from "../../core/aws/lambda-sizes.js";
  * of its stage's trials.
  */
 export const MEASURED = {
-  map: { bytesPerCpuSecond: 106e6, unhidden: 0.15 },
+  map: { bytesPerCpuSecond: 110e6, unhidden: 0.15 },
   /** Of a sort stage. A merge stage does the same work, with blocks to write in place of lines. */
-  merging: { bytesPerCpuSecond: 69e6, unhidden: 0.17 },
+  merging: { bytesPerCpuSecond: 79e6, unhidden: 0.09 },
   /** Of those seconds, what S3 takes more than local files do, to fetch a byte and store another. */
-  sdkSecondsPerByte: 1 / 440e6,
+  sdkSecondsPerByte: 1 / 400e6,
 } as const;
 
 /** Second-hand, or guessed. */
