@@ -1,5 +1,5 @@
 import { UPLOAD_PART_BYTES } from "../core/object-store.js";
-import type { ShuffleConfig } from "./types.js";
+import type { ShuffleConfig, ShuffleIo } from "./types.js";
 
 const KiB = 1024;
 const MiB = 1024 * KiB;
@@ -62,6 +62,11 @@ export function partBytesOf(
   const wanted =
     totalBytes > USUAL_SORT_BYTES ? Math.min(readBytes, Math.sqrt(REQUEST_WORTH_BYTES * mergedBytes)) : 0;
   return clamp(wanted, UPLOAD_PART_BYTES, PART_SHARE_OF_DISK * diskBytes);
+}
+
+/** `partBytesOf`, for what one slice uploads. */
+export function slicePartBytes({ config, staging }: ShuffleIo): number {
+  return partBytesOf(budgetOf(config), staging?.disk.bytes, staging?.mergedBytes);
 }
 
 /** The size of one read. Each run being merged holds two: one in use and one on its way. */

@@ -1,5 +1,4 @@
 import pMap from "p-map";
-import { type Document, loadDocument } from "../plan/documents.js";
 import { itemsOf } from "../plan/growing-list.js";
 import { mappedShard, resultsOf } from "../plan/stage-results.js";
 import type { Run } from "../shuffle/types.js";
@@ -16,13 +15,10 @@ export interface RunDirectory {
 /** The runs from number `first` up to `end`. It reads the results of only the shards that wrote those. */
 export async function mappedRuns(
   { step, slice }: SliceScope,
-  directory: RunDirectory | Document,
+  { preprocess, counts, midprocess }: RunDirectory,
   first: number,
   end: number,
 ): Promise<Run[]> {
-  const { preprocess, counts, midprocess } = isDirectory(directory)
-    ? directory
-    : await loadDocument<RunDirectory>(slice.scratch, directory);
   let [from, start] = [0, preprocess.length];
   while (from < counts.length && start + counts[from]! <= first) start += counts[from++]!;
   let [to, stop] = [from, start];
@@ -33,8 +29,4 @@ export async function mappedRuns(
   const within = (list: readonly Run[], at: number): Run[] =>
     list.slice(Math.max(0, first - at), Math.max(0, end - at));
   return [...within(preprocess, 0), ...within(runs.flat(), start), ...within(midprocess, stop)];
-}
-
-function isDirectory(value: RunDirectory | Document): value is RunDirectory {
-  return typeof value === "object" && "counts" in value;
 }

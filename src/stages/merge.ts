@@ -1,12 +1,13 @@
 import type { Commit } from "../engine/program.js";
+import { loadDocument } from "../plan/documents.js";
 import { openRuns } from "../plan/shuffle-setup.js";
 import { finishWith, mergedShard } from "../plan/stage-results.js";
-import { mergeShardInput } from "../shuffle/merge/run-index.js";
+import { type MappedRuns, mergeShardInput } from "../shuffle/merge/run-index.js";
 import { SortWorker } from "../shuffle/merge/sort-worker.js";
 import { Pacer } from "../slice/pacer.js";
 import type { SliceScope } from "../slice/scope.js";
 import { WorkerState } from "../worker/saved-state.js";
-import { mappedRuns } from "./mapped-runs.js";
+import { mappedRuns, type RunDirectory } from "./mapped-runs.js";
 
 interface MergeCheckpoint {
   /** The `SortWorker`, saved. */
@@ -26,10 +27,11 @@ export async function merge(scope: SliceScope): Promise<Commit> {
 
   const startedAt = clock.now();
   const { shuffle, mapped } = step.facts;
+  const findRuns: MappedRuns = async (first, end) =>
+    mappedRuns(scope, await loadDocument<RunDirectory>(slice.scratch, mapped!), first, end);
   const { done, progress, records, ...bytes } = await state.worker.merge(
     await openRuns(scope),
-    (reads) =>
-      mergeShardInput(reads, shuffle!, slice.shard, (first, end) => mappedRuns(scope, mapped!, first, end)),
+    (reads) => mergeShardInput(reads, shuffle!, slice.shard, findRuns),
     shouldEnd,
   );
   const statistics = { recordsIn: records, ...bytes, sortMs: clock.now() - startedAt };

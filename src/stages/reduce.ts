@@ -2,7 +2,7 @@ import type { Task } from "../engine/program.js";
 import { Outputs } from "../io/outputs.js";
 import type { AnyReducer } from "../job/definition.js";
 import { openRuns } from "../plan/shuffle-setup.js";
-import { budgetOf, partBytesOf } from "../shuffle/budget.js";
+import { slicePartBytes } from "../shuffle/budget.js";
 import type { ShuffleIo } from "../shuffle/types.js";
 import { CopyLoop, FoldLoop, ReduceLoop, type ReducePosition } from "../slice/loops/reduce-loops.js";
 import { finishWriting, OutputSink, type OutputState } from "../slice/output-sink.js";
@@ -37,9 +37,8 @@ export async function reduceTask(scope: SliceScope): Promise<Task> {
 }
 
 /** The disk has room for the parts of one upload, which a merge stage would use for its run. */
-function withLargeParts(scope: SliceScope, { config, staging }: ShuffleIo): SliceScope {
+function withLargeParts(scope: SliceScope, io: ShuffleIo): SliceScope {
   const { step, slice } = scope;
   if (step.output instanceof Outputs) return scope;
-  const partBytes = partBytesOf(budgetOf(config), staging?.disk.bytes, staging?.mergedBytes);
-  return { ...scope, slice: { ...slice, scratch: { ...slice.scratch, partBytes } } };
+  return { ...scope, slice: { ...slice, scratch: { ...slice.scratch, partBytes: slicePartBytes(io) } } };
 }

@@ -1,9 +1,8 @@
-import { sumTallies } from "../../core/tally.js";
 import { distFolder } from "../../job-files/package-folder.js";
 import { costOf, storageUsage } from "../../service/cost/prices.js";
 import type { JobError, JobStatus, RejectedRecord, StageStatus } from "../../service/job-service.js";
 import { caveatsOf, labelsOf, stateOf } from "../../service/status/labels.js";
-import { timeUses } from "../../service/status/time-uses.js";
+import { labelledTimes } from "../../service/status/time-uses.js";
 import type { Backend } from "../backend.js";
 import {
   byteSize,
@@ -130,10 +129,7 @@ function stageRow({
 }
 
 function whereTimeWent({ stages }: JobStatus): string {
-  const totals = sumTallies(stages.map((stage) => timeUses(stage.statistics)));
-  const uses = Object.entries(activities)
-    .filter(([use]) => use !== "throttled" || totals.throttled)
-    .map(([use, label]) => ({ label, ms: totals[use]! }));
+  const uses = labelledTimes(stages, activities);
   const allMs = uses.reduce((sum, { ms }) => sum + ms, 0);
   if (allMs === 0) return "";
   const shares = uses.map(({ label, ms }) => `${label} ${Math.round((100 * ms) / allMs)}%`);

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import { sumTallies, type Tally } from "../../core/tally.js";
+import type { Tally } from "../../core/tally.js";
 import type { JobStatus, StageStatus, StartRequest } from "../../service/job-service.js";
-import { timeUses } from "../../service/status/time-uses.js";
+import { labelledTimes } from "../../service/status/time-uses.js";
 import { formatBytes, formatDollars, formatDuration, formatNumber } from "../common/format.js";
 import { Card, counterFacts, type Fact, Facts } from "../common/parts.js";
 
@@ -23,18 +23,15 @@ const activities = {
 };
 
 export function TimeCard({ stages }: { stages: readonly StageStatus[] }): VNode | null {
-  const totals = sumTallies(stages.map(({ statistics }) => timeUses(statistics)));
-  const parts = Object.entries(activities)
-    .filter(([use]) => use !== "throttled" || totals.throttled)
-    .map(([use, name]) => ({ name, ms: totals[use]! }));
+  const parts = labelledTimes(stages, activities);
   const total = parts.reduce((sum, { ms }) => sum + ms, 0);
   if (total === 0) return null;
   return (
     <Card title="Where the time went">
       <dl class="shares">
-        {parts.map(({ name, ms }) => (
-          <div key={name}>
-            <dt>{name}</dt>
+        {parts.map(({ label, ms }) => (
+          <div key={label}>
+            <dt>{label}</dt>
             <dd class="muted">{formatDuration(ms)}</dd>
             <dd>{Math.round((ms / total) * 100)}%</dd>
             <dd class="share">

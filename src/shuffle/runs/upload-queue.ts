@@ -1,6 +1,6 @@
 import { ByteSink } from "../../core/byte-sink.js";
 import type { ObjectUpload } from "../../core/object-store.js";
-import { budgetOf, partBytesOf } from "../budget.js";
+import { slicePartBytes } from "../budget.js";
 import type { ShuffleIo } from "../types.js";
 
 const REUSED_CHUNKS = 4;
@@ -84,10 +84,9 @@ export class UploadQueue {
   }
 
   private open(location: string): ObjectUpload {
-    const { scratch, config, staging } = this.io;
-    const partBytes = partBytesOf(budgetOf(config), staging?.disk.bytes, staging?.mergedBytes);
+    const { scratch } = this.io;
     return scratch.objects.upload(location, AbortSignal.any([scratch.signal, this.aborter.signal]), {
-      partBytes,
+      partBytes: slicePartBytes(this.io),
     });
   }
 
